@@ -35,21 +35,8 @@ var interpreterCode = func() *Code {
 func interpretable(f *cell.Func) bool { return f.ID < 256 }
 
 func (p *Program) interpretable() bool {
-	return len(p.Instrs) <= interpretedInstrs && !p.HasProducts() && !p.reusesScratch() &&
+	return len(p.Instrs) <= interpretedInstrs && !p.HasProducts() &&
 		!slices.ContainsFunc(p.Instrs, func(in Instr) bool { return in.Func != nil && !interpretable(in.Func) })
-}
-
-// reusesScratch reports a program on which the interpreter could pass one half of its scratch memory to two
-// block-wide sums in a row. The halves also take turns at reductions of short rows, which pass no barrier.
-func (p *Program) reusesScratch() bool {
-	whole, alongRows := 0, slices.ContainsFunc(p.Instrs, func(in Instr) bool { return in.Op == OpRowReduce })
-	for _, a := range p.Aggregates {
-		if a.To == Uniform {
-			whole++
-		}
-		alongRows = alongRows || a.To == PerRow
-	}
-	return whole > 1 && alongRows
 }
 
 // interpreterWork returns the instructions that the interpreter runs for each cell.

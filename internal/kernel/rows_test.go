@@ -35,19 +35,3 @@ func TestTheWidestRowsStayWithinACardsLimits(t *testing.T) {
 		require.Positive(t, gpu.launches)
 	}
 }
-
-func TestTwoWholeSumsAroundARowReductionAreNotInterpreted(t *testing.T) {
-	load, rowSum := Instr{Op: OpLoad, Span: PerCell}, Instr{Op: OpRowReduce, Span: PerRow}
-	whole, eachRow := Aggregate{From: PerCell}, Aggregate{From: PerCell, To: PerRow}
-	for _, c := range []struct {
-		program Program
-		want    bool
-	}{
-		{Program{Instrs: []Instr{load}, Aggregates: []Aggregate{whole, whole}}, true},
-		{Program{Instrs: []Instr{load, rowSum}, Aggregates: []Aggregate{whole}}, true},
-		{Program{Instrs: []Instr{load, rowSum}, Aggregates: []Aggregate{whole, whole}}, false},
-		{Program{Instrs: []Instr{load}, Aggregates: []Aggregate{whole, eachRow, whole}}, false},
-	} {
-		require.Equal(t, c.want, c.program.interpretable(), "%+v", c.program)
-	}
-}

@@ -72,18 +72,13 @@ func softmaxStep(g *Graph, rows, cols int64) []*Node {
 }
 
 func TestWaysOfRunningAPipelineAgree(t *testing.T) {
-	// A GPU never interprets all six results at once, so each shape also runs with five.
-	var cases [][3]int64
 	for _, shape := range [][2]int64{{5000, 1}, {900, 3}, {300, 100}, {40, 1030}, {9, 5000}, {3, 9001}} {
-		cases = append(cases, [3]int64{shape[0], shape[1], 5}, [3]int64{shape[0], shape[1], 6})
-	}
-	for _, shape := range cases {
 		t.Run(fmt.Sprint(shape), func(t *testing.T) {
 			t.Parallel()
 			results := func(strategy kernel.Strategy, unfused bool) (all []float64) {
 				g := newGraph(t, devicetest.Open(t), setup{unfused: unfused})
 				g.processor.Strategy = strategy
-				nodes := softmaxStep(g, shape[0], shape[1])[:shape[2]]
+				nodes := softmaxStep(g, shape[0], shape[1])
 				require.NoError(t, g.force(nodes...))
 				for _, n := range nodes {
 					all = append(all, cellsOf(t, g, n)...)

@@ -36,4 +36,5 @@ FUNCTION Spot locate(const Params& p, int group, bool flat, int group_rows, int 
 
 #define OPERAND(k) p.operands[(k) * (int)p.segments + s.segment]
 #define LEADER (s.width > 0 && col == 0)
-#define ROW_REDUCE(op, t) across_lanes(op, t, LANES, warps[turn ^= 1])
+// The halves of `warps` take turns only at reductions that pass a barrier.
+#define ROW_REDUCE(op, t) across_lanes(op, t, LANES, warps[turn ^= LANES > 32])
