@@ -1,0 +1,58 @@
+package engine_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/spillway-engine/spillway/device"
+	"github.com/spillway-engine/spillway/engine"
+	"github.com/spillway-engine/spillway/engine/internal/dry"
+	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/memory"
+	"github.com/spillway-engine/spillway/plans"
+)
+
+// idleCard passes for a card that takes no time. Every cell that it gives back is 1.
+type idleCard struct{ device.Device }
+
+func (c idleCard) Launch(k device.Kernel, timer device.Timer) error {
+	if err := k.OnGPU(idleGPU{}); err != nil {
+		return err
+	}
+	return c.Device.Launch(k, timer)
+}
+
+func (c idleCard) Download(dst []byte, src device.Buffer, timer device.Timer) (device.Ticket, error) {
+	for cells, i := memory.View[float64](dst), 0; i < len(cells); i++ {
+		cells[i] = 1
+	}
+	return c.Device.Download(dst, src, timer)
+}
+
+type idleGPU struct{ kernel.GPU }
+
+func (idleGPU) Launch(*kernel.Code, kernel.Shape, ...kernel.Arg) error { return nil }
+
+// BenchmarkHostWork times the host's share of a step whose result the loop waits for. A card idles for that long.
+func BenchmarkHostWork(b *testing.B) {
+	plan, err := plans.Parse("step.dml", `
+		X = rand(rows=1000, cols=100, seed=1)
+		p = rand(rows=100, cols=1, seed=2)
+		r = p; a = 1.0; i = 0
+		while (i < $steps & a > 0) {
+			q = t(X) %*% (X %*% r) + 0.001 * r
+			a = sum(r * q)
+			r = q / sqrt(a) + p
+			i = i + 1
+		}`, plans.Options{})
+	require.NoError(b, err)
+	e, err := engine.New(idleCard{dry.New(device.Info{ID: "idle", Units: 132, Capability: "9.0"}, 80<<30)}, engine.Config{})
+	require.NoError(b, err)
+	b.ReportAllocs()
+	b.ResetTimer()
+	_, err = e.Run(b.Context(), plan, engine.RunOptions{Args: map[string]string{"steps": fmt.Sprint(b.N)}})
+	require.NoError(b, err)
+	require.NoError(b, e.Close())
+}
