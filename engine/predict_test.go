@@ -198,7 +198,7 @@ func TestExplainShowsWhatIsFused(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, x.Operators, engine.ExplainedOperator{
 		File: "test.dml", Line: 3, Name: "pass", Work: "sum(exp(X[65536x16384] * v[1x16384]) - X)",
-		Rows: 65536, Cols: 16384, Tiles: 128, TileRows: 512, TileCols: 16384, Calls: 1,
+		Rows: 65536, Cols: 16384, Tiles: 256, TileRows: 256, TileCols: 16384, Calls: 1,
 	})
 }
 

@@ -6,8 +6,9 @@ import "math/bits"
 //
 // A loop scans its matrices in a cycle. True next uses would make the resident
 // set slide along with the scan, and write back a tile on every pass. So each
-// tile gets a rank that does not change from pass to pass: the front of every
-// matrix stays, and the rest streams through the same few slots.
+// tile gets a rank that does not change from pass to pass: the same tiles of every
+// matrix stay, and the rest streams through a few slots. Those that stay lie
+// evenly among the others, so that the link never idles while they are read.
 type hints struct {
 	// far counts the running loops that do not read the matrix, and hintedFar is the count that its tiles carry.
 	far, hintedFar int
@@ -15,16 +16,14 @@ type hints struct {
 	working        bool
 }
 
-// nextUse ranks a tile: by far, then by its place in the scan, then by the matrix's size, then by its age.
+// nextUse ranks a tile: by far, then by its number with the bits reversed, then by the matrix's size, then by its age.
 func (m *matrix) nextUse(tile int) uint64 {
 	if m.working {
 		return 1
 	}
-	place := uint64(tile) << 24 / uint64(len(m.tiles))
-	if m.sparse != nil {
-		// Sparse tiles give way to the vectors that they are multiplied with. They are slow
-		// to multiply, so those that stay lie among those that stream, and the link never idles.
-		place = 0xff<<16 | uint64(bits.Reverse16(uint16(tile)))
+	place := uint64(bits.Reverse32(uint32(tile)) >> 8)
+	if m.sparse != nil { // sparse tiles give way to the vectors that they are multiplied with
+		place = 0xff<<16 | place>>8
 	}
 	return uint64(min(m.hintedFar, 127))<<56 | place<<32 | uint64(bits.Len64(uint64(m.bytes)))<<24 | m.serial&(1<<24-1)
 }

@@ -16,7 +16,9 @@ type task struct {
 	// wanted is the tiles whose values the task needs, and wantedBytes their size.
 	wanted      []*gpuobject.Object
 	wantedBytes int64
-	err         error // from making a tile
+	// resident says that the task needed no upload when it was queued.
+	resident bool
+	err      error // from making a tile
 
 	run func(l *gpuobject.Lease) error
 	// after runs once the lease is released. It frees what the task was the last to use.
@@ -81,10 +83,11 @@ func (t *task) add(r gpuobject.Request, bounds rect) tileRef {
 // pipeline holds tasks back, so that the tiles of the next ones can be uploaded while one runs.
 type pipeline struct {
 	tasks []*task
-	// ahead is the bytes wanted by the tasks behind the first, and reach the amount at which the first must run.
-	ahead, reach int64
-	prefetch     []*gpuobject.Object
-	shielding    bool
+	// ahead is the bytes wanted by the tasks behind the first, and streaming the share of those that are
+	// not resident. The first must run once that share is reach, so the link has work while resident tiles are read.
+	ahead, streaming, reach int64
+	prefetch                []*gpuobject.Object
+	shielding               bool
 	// early is tiles that are prefetched after those of the tasks.
 	early []*gpuobject.Object
 }
@@ -92,8 +95,20 @@ type pipeline struct {
 // mostAhead bounds the tasks held back, and so the cost of a prefetch.
 const mostAhead = 64
 
-// lookAhead sets how many bytes of tiles the operator under way prefetches.
-func (g *Graph) lookAhead(bytes int64) { g.queue.reach = min(bytes, g.cfg.Budget/4) }
+// lookAhead sets how many bytes of tiles the operator under way prefetches, within a quarter of the budget.
+func (g *Graph) lookAhead(bytes int64) { g.queue.reach = bytes }
+
+// count adds a task to those behind the first (+1), or takes it from them (-1).
+func (q *pipeline) count(t *task, sign int64) {
+	if q.ahead += sign * t.wantedBytes; !t.resident {
+		q.streaming += sign * t.wantedBytes
+	}
+}
+
+func needsUpload(tile *gpuobject.Object) bool {
+	s := tile.State()
+	return !s.OnDevice && (s.OnHost || s.OnDisk)
+}
 
 // fetchEarly adds tiles to every prefetch, from the end of the tasks that are queued until the next call.
 func (g *Graph) fetchEarly(tiles []*gpuobject.Object) { g.then(func() { g.queue.early = tiles }) }
@@ -105,9 +120,10 @@ func (g *Graph) push(t *task) error {
 	}
 	q := &g.queue
 	if q.tasks = append(q.tasks, t); len(q.tasks) > 1 {
-		q.ahead += t.wantedBytes
+		t.resident = g.tight() && !slices.ContainsFunc(t.wanted, needsUpload)
+		q.count(t, +1)
 	}
-	for len(q.tasks) > 1 && (q.ahead >= q.reach || len(q.tasks) > mostAhead) {
+	for len(q.tasks) > 1 && (q.streaming >= q.reach || q.ahead >= g.cfg.Budget/4 || len(q.tasks) > mostAhead) {
 		if err := g.step(); err != nil {
 			return err
 		}
@@ -141,7 +157,7 @@ func (g *Graph) step() error {
 	q := &g.queue
 	t := q.tasks[0]
 	if q.tasks = slices.Delete(q.tasks, 0, 1); len(q.tasks) > 0 {
-		q.ahead -= q.tasks[0].wantedBytes
+		q.count(q.tasks[0], -1)
 	}
 	g.refreshHints()
 	lease, err := g.scope.Acquire(g.ctx, t.requests...)

@@ -15,11 +15,15 @@ import (
 const (
 	smallestTile = 4 << 10
 	largestTile  = 64 << 20
+	// fullRateTile is the size from which a tile crosses the link at its full rate.
+	fullRateTile = 32 << 20
 )
 
-// TileSize returns the size of tile that suits a budget. With 32 to a budget,
-// the slots that tiles stream through take little from those that stay.
-func TileSize(budget int64) int64 { return min(max(budget/32, smallestTile), largestTile) }
+// TileSize returns the size of tile that suits a budget. With 32 to a budget, and
+// up to 128 to a large one, the slots that tiles stream through take little from those that stay.
+func TileSize(budget int64) int64 {
+	return min(max(budget/32, smallestTile), max(budget/128, fullRateTile), largestTile)
+}
 
 func floorPow2(n int64) int64  { return 1 << (bits.Len64(uint64(max(n, 1))) - 1) }
 func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
