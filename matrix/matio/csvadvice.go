@@ -72,6 +72,10 @@ func (c *csvReader) lengthError(b *block, cells int64) error {
 	}
 	err := fmt.Errorf("the row has %s, but %s has %d", count(cells, "cell"), model, c.width)
 	switch {
+	case cells > c.width && cells <= c.fullWidth && c.in.opts.Cols == unknown:
+		err = fmt.Errorf("the rows above have no value after column %d; to keep the empty columns, set cols=%d", c.width, c.cols+c.fullWidth-c.width)
+	case cells > c.width && cells <= c.fullWidth:
+		err = fmt.Errorf("the row has a value after column %d, but cols=%[1]d", c.width)
 	case c.sep == "," && c.width == 1 && cells == 2:
 		err = fmt.Errorf(`%w; if the comma is the decimal mark, set dec=","; if line %d is a title, set skip=%[2]d`, err, max(c.top.line-1, 1))
 	case c.isTop(b):

@@ -20,6 +20,7 @@ type csvReader struct {
 	na            *naSet
 	keepEmptyRows bool
 	width         int64    // cells in a row
+	fullWidth     int64    // with those that separators at its end make, if any
 	names         []string // of all of them
 	keep          []bool   // which of them are read, or nil for all
 	cols          int64    // how many are
@@ -31,7 +32,6 @@ type csvReader struct {
 // csvTally counts what a block held besides numbers.
 type csvTally struct {
 	rows, emptyCells, naCells, grouped, comments, emptyRows int64
-	emptyAtEnd                                              int64 // empty cells that end a row
 	blankLines, blanksAtEnd                                 int64 // before the last row, and after it
 }
 
@@ -46,19 +46,30 @@ func (t *csvTally) add(u csvTally) {
 	t.grouped += u.grouped
 	t.comments += u.comments
 	t.emptyRows += u.emptyRows
-	t.emptyAtEnd += u.emptyAtEnd
 }
 
 func (t *csvTally) addRow() {
 	t.rows, t.blankLines, t.blanksAtEnd = t.rows+1, t.blankLines+t.blanksAtEnd, 0
 }
 
-func openCSV(in *input) (*source, error) {
+func newCSVReader(in *input) csvReader {
 	o := &in.opts
-	c := &csvReader{in: in, sep: o.Separator, na: newNASet(o.NAStrings), keepEmptyRows: in.described || o.Default != nil || o.Rows != unknown}
+	return csvReader{in: in, sep: o.Separator, na: newNASet(o.NAStrings), keepEmptyRows: in.described || o.Default != nil || o.Rows != unknown}
+}
+
+func newCSVLines(in *input) *lineReader {
 	lines := newLineReader(in)
-	lines.quotes = o.Drop != nil // only a cell of text may have line breaks
-	if err := c.begin(lines); err != nil {
+	lines.quotes = in.opts.Drop != nil // only a cell of text may have line breaks
+	return lines
+}
+
+func openCSV(in *input) (*source, error) {
+	o, c, lines := &in.opts, newCSVReader(in), newCSVLines(in)
+	err := c.begin(lines)
+	if err == nil {
+		lines, err = c.trimColumns(lines)
+	}
+	if err != nil {
 		return nil, err
 	}
 	src := &source{rows: o.Rows, cols: c.cols, names: kept(c.names, c.keep)}
@@ -94,9 +105,6 @@ func (c *csvReader) finish() error {
 	in.noteCount("read %s with thousands separators", t.grouped, "number")
 	if in.opts.Default == nil && !in.meta.ours() { // we write zeros so if asked
 		in.noteCount("read %s as 0", t.emptyCells, "empty cell")
-		if t.rows > 0 && t.emptyAtEnd == t.rows {
-			in.note("column %d is all empty, and may come from a separator at the end of each line", c.width)
-		}
 	}
 	if in.opts.NAStrings == nil {
 		in.noteCount("read %s as NaN", t.naCells, "missing value")
@@ -218,16 +226,13 @@ func (c *csvReader) parseRow(b *block, text string, numbers *decimal.Scanner, ce
 		if err != nil {
 			return cells, c.cellError(b, column+1, err)
 		}
-		if cell == "" && column == c.width-1 {
-			t.emptyAtEnd++
-		}
 		cells = append(cells, v)
 	}
-	// Under a header, empty cells past the last name are only trailing separators.
+	// Empty cells past the last name, or in columns that were left out, are only trailing separators.
 	fits := column == c.width
 	for ; row.more; column++ {
 		cell, err := row.next()
-		fits = fits && c.names != nil && cell == "" && err == nil
+		fits = fits && (c.names != nil || column < c.fullWidth) && cell == "" && err == nil
 	}
 	if !fits {
 		return cells, c.lengthError(b, column)

@@ -145,11 +145,18 @@ func (a *npyArray) source() *source {
 	if len(a.shape) > 2 {
 		a.in.note("flattened the shape %v to %d x %d", a.shape, a.rows, a.cols)
 	}
-	return &source{rows: a.rows, cols: a.cols, cells: a.cells()}
+	src := &source{rows: a.rows, cols: a.cols, cells: a.cells()}
+	if a.stored != nil && a.byRows() {
+		src.skip = func(cells int64) { a.done += cells }
+	}
+	return src
 }
 
+// byRows reports that the cells are stored in row-major order.
+func (a *npyArray) byRows() bool { return !a.fortran || len(a.shape) <= 2 && min(a.rows, a.cols) <= 1 }
+
 func (a *npyArray) cells() func([]float64) (int, error) {
-	if !a.fortran || len(a.shape) <= 2 && min(a.rows, a.cols) <= 1 {
+	if a.byRows() {
 		return a.read
 	}
 	return lazily(func() (func([]float64) (int, error), error) {

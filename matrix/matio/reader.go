@@ -17,7 +17,8 @@ type source struct {
 	names      []string
 	cells      func(dst []float64) (int, error)
 	entries    func(dst []Entry) (int, error)
-	sorted     bool // the entries come in row-major order, with no place twice
+	skip       func(cells int64) // if set, passes over cells that there are
+	sorted     bool              // the entries come in row-major order, with no place twice
 }
 
 // Reader streams one matrix, through either Read or ReadEntries. It is not safe for concurrent use.
@@ -129,6 +130,34 @@ func (r *Reader) Read(dst []float64) (n int, err error) {
 		r.cells = r.countedCells
 	}
 	return readThrough(r, r.cells, dst)
+}
+
+// Skip passes over the next rows, as if Read had given them, and returns [io.EOF] if there are fewer.
+// It seeks in a plain .npy file, and reads any other. Read must have stopped at the end of a row.
+func (r *Reader) Skip(rows int64) error {
+	cols := r.src.cols
+	if rows < 0 {
+		return fmt.Errorf("cannot skip %d rows", rows)
+	}
+	_, err := r.Read(nil)
+	if cols == 0 {
+		return err
+	}
+	left := min(rows, maxCells/cols+1) * cols
+	if r.src.skip != nil && err == nil {
+		n := min(left, r.src.rows*cols-r.count)
+		r.src.skip(n)
+		r.count, left = r.count+n, left-n
+	}
+	for run := make([]float64, min(left, 16*chunkLen)); left > 0 && err == nil; {
+		var n int
+		n, err = r.Read(run[:min(left, int64(len(run)))])
+		left -= int64(n)
+	}
+	if left == 0 && errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }
 
 // ReadEntries fills dst with the next entries, and ends as Read does. Unless [Options.Sorted] is
