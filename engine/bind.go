@@ -91,11 +91,14 @@ func (b *binder) bind(opts RunOptions) (*interp.Bindings, error) {
 func (b *binder) input(name string, in Input) (interp.Input, error) {
 	switch {
 	case in.resident != nil:
-		kept, err := in.resident.retain(b.engine)
+		kept, err := in.resident.retain()
 		if err != nil {
 			return interp.Input{}, err
 		}
 		b.retained = append(b.retained, kept)
+		if owner := in.resident.engine; owner != b.engine {
+			return interp.Input{Matrix: func() (*flow.Node, error) { return b.receive(owner, kept) }}, nil
+		}
 		return interp.Input{Matrix: func() (*flow.Node, error) { return b.keeper.Borrow(kept), nil }}, nil
 	case in.matrix != nil:
 		return interp.Input{Matrix: func() (*flow.Node, error) {

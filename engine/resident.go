@@ -3,9 +3,11 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/spillway-engine/spillway/engine/internal/flow"
+	"github.com/spillway-engine/spillway/engine/internal/interp"
 	"github.com/spillway-engine/spillway/plans"
 )
 
@@ -14,7 +16,7 @@ import (
 //
 // Its tiles count toward the budget like any others. They stay on the device while there
 // is room, and otherwise wait on the host or on disk. It never changes, and any number of
-// runs may read it at once.
+// runs may read it at once. A run of another engine copies it, so that engine's Load moves it there.
 type Resident struct {
 	engine     *Engine
 	rows, cols int64
@@ -37,15 +39,21 @@ func (e *Engine) Load(ctx context.Context, in Input) (r *Resident, err error) {
 	if in.scalar != nil {
 		return nil, &BindingError{Name: "input", Err: errors.New("only a matrix can be resident")}
 	}
+	err = e.pass(ctx, in, ToResident(&r))
+	return r, err
+}
+
+// pass writes a matrix to out as it is.
+func (e *Engine) pass(ctx context.Context, in Input, out Output) error {
 	plan, err := loadPlan()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	_, err = e.Run(ctx, plan, RunOptions{Inputs: Inputs{"input": in}, Outputs: Outputs{"resident": ToResident(&r)}})
+	_, err = e.Run(ctx, plan, RunOptions{Inputs: Inputs{"input": in}, Outputs: Outputs{"resident": out}})
 	if placed, ok := errors.AsType[*plans.Error](err); ok {
-		err = placed.Err // the plan is not the caller's
+		return placed.Err // the plan is not the caller's
 	}
-	return r, err
+	return err
 }
 
 // Dims returns the numbers of rows and columns.
@@ -67,16 +75,27 @@ func (r *Resident) Close() error {
 	return kept.Release()
 }
 
-// retain returns the matrix for a run of e, with a reference.
-func (r *Resident) retain(e *Engine) (*flow.Kept, error) {
+// retain returns the matrix for a run, with a reference.
+func (r *Resident) retain() (*flow.Kept, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch {
-	case r.kept == nil:
+	if r.kept == nil {
 		return nil, ErrResidentClosed
-	case r.engine != e:
-		return nil, errors.New("the resident matrix belongs to another engine")
 	}
 	r.kept.Retain()
 	return r.kept, nil
+}
+
+// receive copies a matrix of another engine into this run. That takes a run of the owner, which its Close waits for.
+func (b *binder) receive(owner *Engine, kept *flow.Kept) (received *flow.Node, err error) {
+	send := Output{open: func(d *delivery) interp.Output {
+		return interp.Output{Matrix: func(x *flow.Node) (err error) {
+			received, err = b.g.Receive(d.g, x)
+			return err
+		}}
+	}}
+	if err := owner.pass(b.ctx, FromResident(newResident(owner, kept)), send); err != nil {
+		return nil, fmt.Errorf("copy from the engine on %s: %w", owner.dev.Info().ID, err)
+	}
+	return received, nil
 }

@@ -121,15 +121,15 @@ func TestAModelThatIsClosedDuringARunLastsToItsEnd(t *testing.T) {
 	require.ErrorIs(t, err, engine.ErrResidentClosed)
 }
 
-func TestAResidentBelongsToItsEngine(t *testing.T) {
+func TestAResidentEndsWithItsEngine(t *testing.T) {
 	e := embed64KiB(t)
 	model := e.load(engine.FromSlice(1, 2, counting(2)))
-	_, err := embed64KiB(t).Load(t.Context(), engine.FromResident(model))
-	require.ErrorContains(t, err, "another engine")
-	_, err = e.Load(t.Context(), engine.Float(1))
+	_, err := e.Load(t.Context(), engine.Float(1))
 	require.ErrorAs(t, err, new(*engine.BindingError))
 
 	require.NoError(t, e.Close())
 	_, err = e.Load(t.Context(), engine.FromResident(model))
+	require.ErrorIs(t, err, engine.ErrClosed)
+	_, err = embed64KiB(t).Load(t.Context(), engine.FromResident(model))
 	require.ErrorIs(t, err, engine.ErrClosed)
 }

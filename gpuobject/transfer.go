@@ -66,25 +66,6 @@ func (l *HostLease) stored(spec Spec, rows int64, visit func(row, col int64, v f
 	return nil
 }
 
-// DuplicateTo returns a copy of an object, with its names and tensor shape, that belongs
-// to the manager of another scope. It goes by way of the host. Both scopes must be the caller's.
-func (s *Scope) DuplicateTo(ctx context.Context, o *Object, other *Scope) (dst *Object, err error) {
-	if other == nil {
-		return nil, errors.New("the scope to copy to is nil")
-	}
-	if other.m == s.m {
-		return s.Duplicate(ctx, o)
-	}
-	err = s.withHost(ctx, In(o), func(l *HostLease) (err error) {
-		dst, err = other.newFrom(ctx, o.Spec(), l.Bytes(), o.readNotes().labels)
-		return err
-	})
-	if err != nil {
-		return nil, errors.Join(err, dst.Free())
-	}
-	return dst, nil
-}
-
 func (s *Scope) withHost(ctx context.Context, r Request, use func(*HostLease) error) (err error) {
 	l, err := s.AcquireHost(ctx, r)
 	if err != nil {

@@ -20,9 +20,11 @@ const (
 	cuDeviceGetName
 	cuDeviceGetAttribute
 	cuDeviceTotalMem
+	cuDeviceCanAccessPeer
 	cuDevicePrimaryCtxRetain
 	cuDevicePrimaryCtxRelease
 	cuCtxSetCurrent
+	cuCtxEnablePeerAccess
 	cuMemGetInfo
 	cuMemAlloc
 	cuMemFree
@@ -30,6 +32,7 @@ const (
 	cuMemHostUnregister
 	cuMemcpyHtoDAsync
 	cuMemcpyDtoHAsync
+	cuMemcpyPeerAsync
 	cuMemsetD8Async
 	cuStreamCreate
 	cuStreamDestroy
@@ -69,9 +72,11 @@ var symbols = [functionCount]string{
 	cuDeviceGetName:           "cuDeviceGetName",
 	cuDeviceGetAttribute:      "cuDeviceGetAttribute",
 	cuDeviceTotalMem:          "cuDeviceTotalMem_v2",
+	cuDeviceCanAccessPeer:     "cuDeviceCanAccessPeer",
 	cuDevicePrimaryCtxRetain:  "cuDevicePrimaryCtxRetain",
 	cuDevicePrimaryCtxRelease: "cuDevicePrimaryCtxRelease_v2",
 	cuCtxSetCurrent:           "cuCtxSetCurrent",
+	cuCtxEnablePeerAccess:     "cuCtxEnablePeerAccess",
 	cuMemGetInfo:              "cuMemGetInfo_v2",
 	cuMemAlloc:                "cuMemAlloc_v2",
 	cuMemFree:                 "cuMemFree_v2",
@@ -79,6 +84,7 @@ var symbols = [functionCount]string{
 	cuMemHostUnregister:       "cuMemHostUnregister",
 	cuMemcpyHtoDAsync:         "cuMemcpyHtoDAsync_v2",
 	cuMemcpyDtoHAsync:         "cuMemcpyDtoHAsync_v2",
+	cuMemcpyPeerAsync:         "cuMemcpyPeerAsync",
 	cuMemsetD8Async:           "cuMemsetD8Async",
 	cuStreamCreate:            "cuStreamCreate",
 	cuStreamDestroy:           "cuStreamDestroy_v2",

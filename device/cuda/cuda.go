@@ -36,6 +36,9 @@ type gpu struct {
 	eagerUntil atomic.Uint64
 	waiters    atomic.Int32
 
+	// peers holds the other devices whose memory the driver has been asked to open to this one.
+	peers sync.Map
+
 	held     holdings
 	modules  *modules
 	vendors  vendors

@@ -27,9 +27,9 @@ const (
 // Fake is a driver and a cuBLAS written in Go. Its streams really run beside each other and the host.
 type Fake struct {
 	// Set these before Open.
-	Cards, Version int
-	NoBLAS         bool
-	Compile        func(source string) ([]byte, error)
+	Cards, Version  int
+	NoBLAS, NoPeers bool
+	Compile         func(source string) ([]byte, error)
 	// Kernels are found by their entry's name, and get their parameters.
 	Kernels map[string]func(words []uint64)
 
@@ -166,7 +166,11 @@ func (f *Fake) withoutContext(fn function, a []uintptr) status {
 	case cuDeviceGetCount:
 		*at[int32](a[0]) = int32(f.Cards)
 	case cuDeviceGet:
-		*at[int32](a[0]) = fakeCard
+		*at[int32](a[0]) = fakeCard + int32(a[1])
+	case cuDeviceCanAccessPeer:
+		if !f.NoPeers && a[1] != a[2] {
+			*at[int32](a[0]) = 1
+		}
 	case cuDeviceGetName:
 		copy(bytesAt(a[0], a[1]), "Fake card\x00junk")
 	case cuDeviceGetAttribute:
@@ -189,6 +193,12 @@ func (f *Fake) withoutContext(fn function, a []uintptr) status {
 
 func (f *Fake) onMemory(fn function, a []uintptr) status {
 	switch fn {
+	case cuCtxEnablePeerAccess:
+	case cuMemcpyPeerAsync:
+		if a[1] != fakeContext || a[3] != fakeContext {
+			return errorInvalidContext
+		}
+		return f.onMemory(cuMemcpyDtoHAsync, []uintptr{a[0], a[2], a[4], a[5]})
 	case cuMemGetInfo:
 		*at[int64](a[0]), *at[int64](a[1]) = fakeMemory-f.used, fakeMemory
 	case cuMemAlloc:

@@ -1,0 +1,80 @@
+package engine_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/spillway-engine/spillway/csr"
+	"github.com/spillway-engine/spillway/device/devicetest"
+	"github.com/spillway-engine/spillway/engine"
+	"github.com/spillway-engine/spillway/stats"
+)
+
+func embedWith(t *testing.T, cfg engine.Config) embedded {
+	t.Helper()
+	e, err := engine.New(devicetest.Open(t), cfg)
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		assert.Zero(t, e.Usage().Used+e.Usage().HostUsed, "memory is still held")
+		assert.LessOrEqual(t, e.Usage().Peak, cfg.Budget)
+		require.NoError(t, e.Close())
+	})
+	return embedded{e, t}
+}
+
+func TestAResidentMovesBetweenEngines(t *testing.T) {
+	small, large := engine.Config{Budget: engine.MinBudget}, engine.Config{Budget: 8 << 20}
+	single := engine.Config{Budget: engine.MinBudget, Precision: engine.Single}
+	for i, pair := range [][2]engine.Config{{small, small}, {small, large}, {large, small}, {single, single}, {single, small}, {small, single}} {
+		t.Run(fmt.Sprint(i), func(t *testing.T) {
+			t.Parallel()
+			from, to := embedWith(t, pair[0]), embedWith(t, pair[1])
+			for _, shape := range [][2]int64{{150, 80}, {3, 2000}, {3000, 1}, {1, 1}, {0, 4}} {
+				moveBetween(from, to, shape[0], shape[1])
+			}
+		})
+	}
+}
+
+// moveBetween moves a matrix and its transpose, dense and sparse, and uses each copy after its source is gone.
+func moveBetween(from, to embedded, rows, cols int64) {
+	t := from.t
+	cells, turned := make([]float64, rows*cols), make([]float64, rows*cols)
+	for i := int64(0); i < rows*cols; i += 7 {
+		cells[i], turned[i%cols*rows+i/cols] = float64(i+1), float64(i+1)
+	}
+	sparse, err := csr.FromDense(rows, cols, cells)
+	require.NoError(t, err)
+	for _, in := range []engine.Input{engine.FromSlice(int(rows), int(cols), cells), engine.FromCSR(sparse)} {
+		for source, want := range map[string][]float64{`write(read($X) * 1, $Y)`: cells, `write(t(read($X)), $Y)`: turned} {
+			var made *engine.Resident
+			from.must(source, engine.Inputs{"X": in}, engine.Outputs{"Y": engine.ToResident(&made)})
+			moved := to.load(engine.FromResident(made))
+			require.NoError(t, made.Close())
+			var got []float64
+			to.must(`write(-(-read($X)) + 0, $Y)`, engine.Inputs{"X": engine.FromResident(moved)}, engine.Outputs{"Y": engine.ToSlice(&got)})
+			require.Equal(t, want, append([]float64{}, got...), "%d x %d, %s", rows, cols, source)
+			require.NoError(t, moved.Close())
+		}
+	}
+}
+
+func TestARunReadsAResidentOfAnotherEngine(t *testing.T) {
+	from, to := embed64KiB(t), embed64KiB(t)
+	var model *engine.Resident
+	from.must(`write(seq(1, 2000), $W)`, nil, engine.Outputs{"W": engine.ToResident(&model)})
+	defer model.Close()
+	var total float64
+	used := to.must(`write(sum(read($W)), $Y)`, engine.Inputs{"W": engine.FromResident(model)}, engine.Outputs{"Y": engine.ToFloat(&total)})
+	assert.Equal(t, 1000*2001.0, total)
+	way := stats.Upload
+	if strings.HasPrefix(used.Stats.Device, "cuda") {
+		way = stats.Convert
+	}
+	assert.EqualValues(t, 16000, used.Stats.Totals[way].Bytes)
+	assert.EqualValues(t, 16000, used.Stats.Totals[stats.Upload].Bytes+used.Stats.Totals[stats.Convert].Bytes)
+}
