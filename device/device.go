@@ -26,7 +26,7 @@ var (
 	ErrClosed = errors.New("the device is closed")
 )
 
-// Slab is one allocation of device memory, aligned to 256 bytes. Its Size method gives its length.
+// Slab is one allocation of device memory, aligned to 256 bytes, or to 128 on OpenCL. Its Size method gives its length.
 type Slab = memory.Slab
 
 // Buffer is a range of a [Slab]: its fields are Slab, Offset and Size, in bytes.
@@ -57,7 +57,7 @@ type Timer func(start, end time.Time)
 
 // Info describes a device.
 type Info struct {
-	// ID is the device's name on the command line: "cpu" or "cuda:0".
+	// ID is the device's name on the command line: "cpu", "cuda:0" or "opencl:0".
 	ID string
 	// Name is the name of the product.
 	Name string
@@ -71,6 +71,8 @@ type Info struct {
 	WarpSize int
 	// ClockHz is the typical clock rate, or zero if that is not known.
 	ClockHz int64
+	// MaxAlloc is the most bytes in one allocation, or zero if only the free memory limits that.
+	MaxAlloc int64
 }
 
 // Device is a processor with memory and queues.

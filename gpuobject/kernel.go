@@ -12,8 +12,8 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel"
 )
 
-// Source is a user's kernel. A card takes one of CUDA, Image and Function, and the
-// CPU device takes Go, so a Source that has both kinds runs on either.
+// Source is a user's kernel. A CUDA device takes one of CUDA, Image and Function, an OpenCL
+// device takes OpenCL, and the CPU device takes Go, so a Source that has all three kinds runs on any.
 type Source struct {
 	// Name is the kernel's symbol: declare it extern "C". It also appears in statistics and errors.
 	Name string
@@ -27,6 +27,9 @@ type Source struct {
 	// func(y, x []float64, a float64, n int32). It is called once for each launch, and may return
 	// an error. It must not keep the slices, write to an input, or call the manager.
 	Go any
+	// OpenCL is OpenCL C. It too rounds after every operator. A parameter that points
+	// to __local memory takes no argument, and gets [Geometry.Shared] bytes.
+	OpenCL string
 }
 
 // Kernel is a [Source] that is loaded on one manager's device. It is immutable.
@@ -67,8 +70,8 @@ type kernelCache struct {
 }
 
 type kernelKey struct {
-	name, cuda string
-	image      [sha256.Size]byte
+	name, cuda, opencl string
+	image              [sha256.Size]byte
 }
 
 // Load compiles and loads a kernel. Loading the same code again costs a look-up,
@@ -91,6 +94,37 @@ func (m *Manager) Load(ctx context.Context, src Source) (k *Kernel, err error) {
 }
 
 func (m *Manager) loadFunction(ctx context.Context, src *Source) (f *kernel.Function, err error) {
+	key := kernelKey{src.Name, src.CUDA, src.OpenCL, sha256.Sum256(src.Image)}
+	if known, ok := m.kernels.loaded.Load(key); ok && src.Function == 0 {
+		return known.(*kernel.Function), nil
+	}
+	err = m.onGPU(ctx, src.Name, func(g kernel.GPU) error {
+		loader, ok := g.(kernel.Loader)
+		if !ok {
+			return errNoLoader
+		}
+		code, err := src.codeFor(loader)
+		if err == nil {
+			f, err = loader.Load(code)
+		}
+		return err
+	})
+	if err == nil && src.Function == 0 { // a handle may stand for another function later
+		m.kernels.loaded.Store(key, f)
+	}
+	return f, err
+}
+
+var errNoLoader = fmt.Errorf("it needs a CUDA or an OpenCL device: %w", errors.ErrUnsupported)
+
+// codeFor returns the form of src that a device takes.
+func (src *Source) codeFor(loader kernel.Loader) (*kernel.Foreign, error) {
+	if _, ok := loader.(kernel.OpenCL); ok {
+		if src.OpenCL == "" {
+			return nil, fmt.Errorf("an OpenCL device needs OpenCL C: %w", errors.ErrUnsupported)
+		}
+		return &kernel.Foreign{Entry: src.Name, Source: src.OpenCL}, nil
+	}
 	given := 0
 	for _, has := range []bool{src.CUDA != "", len(src.Image) > 0, src.Function != 0} {
 		if has {
@@ -103,18 +137,7 @@ func (m *Manager) loadFunction(ctx context.Context, src *Source) (f *kernel.Func
 	case given > 1:
 		return nil, errors.New("give only one of CUDA C, an image and a function")
 	}
-	key := kernelKey{src.Name, src.CUDA, sha256.Sum256(src.Image)}
-	if known, ok := m.kernels.loaded.Load(key); ok {
-		return known.(*kernel.Function), nil
-	}
-	err = m.onDriver(ctx, src.Name, func(n kernel.Native) (err error) {
-		f, err = n.Load(&kernel.Foreign{Entry: src.Name, Source: src.CUDA, Image: bytes.Clone(src.Image), Handle: src.Function})
-		return err
-	})
-	if err == nil && src.Function == 0 { // a handle may stand for another function later
-		m.kernels.loaded.Store(key, f)
-	}
-	return f, err
+	return &kernel.Foreign{Entry: src.Name, Source: src.CUDA, Image: bytes.Clone(src.Image), Handle: src.Function}, nil
 }
 
 func goKernel(function any) (reflect.Value, error) {

@@ -203,7 +203,27 @@ func (c *call) checkForCard() error {
 			}
 		}
 	}
+	for i, declared := range c.kernel.function.Types {
+		if p := &c.params[i]; !p.is(declared) {
+			return fmt.Errorf("parameter %d is %v, and is given %v", i+1, declared, p)
+		}
+	}
 	return c.chooseGeometry()
+}
+
+// is reports whether the parameter may be of the declared type. Only sure mistakes are refused.
+func (p *param) is(declared kernel.ParamType) bool {
+	switch {
+	case declared.Pointer == p.scalar.IsValid():
+		return false
+	case !declared.Pointer:
+		return !declared.Number || p.scalar.CanFloat() == (declared.Name == "float" || declared.Name == "double")
+	case declared.Name == "float":
+		return p.typ == matrix.Float32
+	case declared.Name == "double":
+		return p.typ == matrix.Float64
+	}
+	return true
 }
 
 // Limits of every card.
@@ -215,15 +235,17 @@ const (
 
 func (c *call) chooseGeometry() error {
 	g, most := c.kernel.geometry, c.kernel.function.MaxThreads
-	if g.Block == [3]int{} {
-		g.Block[0] = min(defaultBlock, most)
-	}
+	required := c.kernel.function.Block
+	g.Block = cmp.Or(g.Block, required, [3]int{min(defaultBlock, most)})
 	threads := 1
 	for i := range g.Block {
 		g.Block[i], g.Grid[i] = cmp.Or(g.Block[i], 1), cmp.Or(g.Grid[i], 1)
 		if threads *= g.Block[i]; g.Block[i] < 0 || g.Block[i] > most || threads > most || g.Block[2] > maxBlockZ {
 			return fmt.Errorf("it runs at most %d threads in a block, not %v", most, g.Block)
 		}
+	}
+	if required != [3]int{} && g.Block != required {
+		return fmt.Errorf("it runs only in blocks of %v, not %v", required, g.Block)
 	}
 	if c.kernel.geometry.Grid == [3]int{} {
 		g.Grid[0] = int((cmp.Or(g.Threads, c.largest()) + int64(threads) - 1) / int64(threads))
@@ -260,9 +282,9 @@ func (c *call) Name() string { return c.kernel.name }
 
 // OnGPU implements [kernel.Kernel].
 func (c *call) OnGPU(g kernel.GPU) error {
-	n, ok := g.(kernel.Native)
+	n, ok := g.(kernel.Loader)
 	if !ok {
-		return errNoDriver
+		return errNoLoader
 	}
 	if c.geometry.Grid[0] == 0 {
 		return nil

@@ -31,21 +31,29 @@ func (d driverCall) OnGPU(g kernel.GPU) error {
 	return errNoDriver
 }
 
-// question is a driverCall that keeps its error from the device.
+// question is a kernel that talks to a card's driver, and keeps its error from the device.
 type question struct {
-	driverCall
+	name   string
+	call   func(kernel.GPU) error
 	answer atomic.Pointer[error]
 }
+
+func (q *question) Name() string { return q.name }
 
 func (q *question) OnHost(kernel.Host) error { return nil }
 
 func (q *question) OnGPU(g kernel.GPU) error {
-	q.answer.Store(new(q.driverCall.OnGPU(g)))
+	q.answer.Store(new(q.call(g)))
 	return nil
 }
 
 // onDriver runs call and waits for it. The error wraps [errors.ErrUnsupported] on a device without NVIDIA's driver.
 func (m *Manager) onDriver(ctx context.Context, name string, call func(kernel.Native) error) error {
+	return m.onGPU(ctx, name, driverCall{name, call}.OnGPU)
+}
+
+// onGPU is onDriver for any card.
+func (m *Manager) onGPU(ctx context.Context, name string, call func(kernel.GPU) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -56,7 +64,7 @@ func (m *Manager) onDriver(ctx context.Context, name string, call func(kernel.Na
 	if m.dev.Info().Host {
 		return errNoDriver
 	}
-	q := &question{driverCall: driverCall{name, call}}
+	q := &question{name: name, call: call}
 	err := m.dev.Launch(q, nil)
 	if err == nil && q.answer.Load() == nil { // a wrapper runs it later, and it writes to the caller's variables
 		err = m.dev.Wait(background, device.Compute, m.dev.Queued(device.Compute))

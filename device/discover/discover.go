@@ -4,6 +4,7 @@ package discover
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,18 +14,25 @@ import (
 )
 
 // ErrBadSpec reports a text that is not the name of a device.
-var ErrBadSpec = errors.New("use auto, cpu, cuda or cuda:N")
+var ErrBadSpec = errors.New("use auto, cpu, cuda, cuda:N, opencl or opencl:N")
 
 // Open opens the device that spec names:
 //
-//	auto     the first usable card, or else the CPU; "" means the same
-//	cpu      the host's cores
-//	cuda     the first usable NVIDIA card
-//	cuda:N   that card, counting from 0
+//	auto       the first usable NVIDIA card, or else the CPU; "" means the same
+//	cpu        the host's cores
+//	cuda       the first usable NVIDIA card
+//	cuda:N     that card, counting from 0
+//	opencl     the first usable OpenCL device, cards before CPUs
+//	opencl:N   that device, counting from 0 across all platforms
 //
 // If a card was passed over, or there is none, notice is one line that tells the user why.
 // The error wraps [ErrBadSpec] for any other spec, and [device.ErrUnavailable] if the named device cannot be used.
-func Open(spec string) (dev device.Device, notice string, err error) { return nvidia.open(spec) }
+func Open(spec string) (dev device.Device, notice string, err error) {
+	if strings.HasPrefix(spec, "opencl") {
+		return installedOpenCL.open(spec)
+	}
+	return nvidia.open(spec)
+}
 
 // cards is the way to the cards of one vendor.
 type cards struct {
@@ -52,13 +60,18 @@ func (cs cards) open(spec string) (dev device.Device, notice string, err error) 
 		}
 		return dev, notice, err
 	}
-	digits, isCard := strings.CutPrefix(spec, "cuda:")
-	ordinal, err := strconv.ParseUint(digits, 10, 31)
-	if !isCard || err != nil {
-		return nil, "", fmt.Errorf("unknown device %q: %w", spec, ErrBadSpec)
-	}
-	dev, err = cs.openOne(int(ordinal))
+	dev, err = openNumbered(spec, "cuda:", cs.openOne)
 	return dev, "", err
+}
+
+// openNumbered opens the device whose number follows prefix in spec.
+func openNumbered(spec, prefix string, open func(ordinal int) (device.Device, error)) (device.Device, error) {
+	digits, found := strings.CutPrefix(spec, prefix)
+	ordinal, err := strconv.ParseUint(digits, 10, 31)
+	if !found || err != nil {
+		return nil, fmt.Errorf("unknown device %q: %w", spec, ErrBadSpec)
+	}
+	return open(int(ordinal))
 }
 
 // firstUsable opens the first card that works. The notice, or the error, tells what is wrong with the very first.
@@ -95,9 +108,16 @@ type Entry struct {
 	Problem error
 }
 
-// List describes every card, usable or not, and then the CPU.
+// List describes every NVIDIA card and every OpenCL device, usable or not, and then the CPU.
 // If there is no card, notice is one line that says why.
-func List() (entries []Entry, notice string) { return nvidia.list() }
+func List() (entries []Entry, notice string) {
+	entries, notice = nvidia.list()
+	others, hasCard := installedOpenCL.list()
+	if hasCard {
+		notice = ""
+	}
+	return slices.Insert(entries, len(entries)-1, others...), notice
+}
 
 func (cs cards) list() (entries []Entry, notice string) {
 	n, err := cs.count()

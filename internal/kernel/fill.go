@@ -47,5 +47,9 @@ func (s Stall) OnHost(Host) error {
 
 // OnGPU implements [Kernel].
 func (s Stall) OnGPU(g GPU) error {
+	if cl, ok := g.(OpenCL); ok {
+		cl.Pause(time.Duration(s))
+		return nil
+	}
 	return g.Launch(stallCode, Shape{GridX: 1, GridY: 1, Block: 1}, integer(int64(s)))
 }

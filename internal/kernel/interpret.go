@@ -18,8 +18,8 @@ const (
 // a long script does not wait for the compiler at each statement.
 var interpreterCode = func() *Code {
 	var text strings.Builder
-	line(&text, "enum { SCALARS = %d, RESULTS = %d, POINTERS = %d, INSTRS = %d, WORDS = %d };",
-		MaxScalars, MaxResults, MaxOperands, interpretedInstrs, interpretedWords)
+	line(&text, "enum { SCALARS = %d, RESULTS = %d, POINTERS = %d, INSTRS = %d, WORDS = %d, ROW_WIDTH = %d };",
+		MaxScalars, MaxResults, MaxOperands, interpretedInstrs, interpretedWords, MaxRowWidth)
 	line(&text, "FUNCTION double call(int function, double a, double b, double c) {\n  switch (function) {")
 	for _, f := range cell.All() {
 		if interpretable(f) {

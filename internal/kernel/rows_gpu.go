@@ -23,7 +23,8 @@ type geometry struct {
 	pointers int
 }
 
-func (r *Rows) geometry(l layout) geometry {
+// geometry keeps, if plain is set, to blocks of blockThreads threads and to static shared memory.
+func (r *Rows) geometry(l layout, plain bool) geometry {
 	g := geometry{flat: l.flat, block: blockThreads, lanes: blockThreads, items: flatWidth / blockThreads, pointers: MaxOperands}
 	if len(r.Operands) > MaxOperands {
 		g.pointers = MaxPointers
@@ -34,13 +35,16 @@ func (r *Rows) geometry(l layout) geometry {
 	case !l.flat:
 		lanes := min(ceilPow2(ceilDiv(l.chunkWidth, usualItems)), wideBlock)
 		lanes = max(lanes, min(ceilPow2(l.chunkWidth)/2, 4), ceilPow2(ceilDiv(l.chunkWidth, 16)))
+		if plain {
+			lanes = min(lanes, blockThreads)
+		}
 		g.lanes, g.block, g.items = int(lanes), max(int(lanes), blockThreads), int(ceilDiv(l.chunkWidth, lanes))
 	}
 	if g.group = g.block / g.lanes; r.Program.splits(r.Width) {
 		g.group = splitGroup
 	}
 	for _, in := range r.Program.Instrs {
-		if in.Span == PerCol && g.items >= parkedItems && g.parkedBytes(g.parked+1) <= r.parkingBytes() {
+		if !plain && in.Span == PerCol && g.items >= parkedItems && g.parkedBytes(g.parked+1) <= r.parkingBytes() {
 			g.parked++
 		}
 	}
@@ -63,9 +67,10 @@ func (r *Rows) parkingBytes() int {
 // OnGPU implements [Kernel].
 func (r *Rows) OnGPU(g GPU) error {
 	l := r.layout(r.Workspace.Size)
-	geo, p := r.geometry(l), r.Program
+	_, plain := g.(OpenCL) // whose blocks also cannot see each other's results
+	geo, p := r.geometry(l, plain), r.Program
 	results, folds := r.route(l)
-	geo.folds = len(folds) > 0 && len(folds) == len(p.Aggregates) && len(folds) <= MaxResults/2 && l.chunks == 1 &&
+	geo.folds = !plain && len(folds) > 0 && len(folds) == len(p.Aggregates) && len(folds) <= MaxResults/2 && l.chunks == 1 &&
 		geo.block == blockThreads && !p.HasProducts() && !slices.ContainsFunc(folds, func(f fold) bool { return !f.small() })
 	buffer := argPool.Get().(*[]Arg)
 	defer argPool.Put(buffer)

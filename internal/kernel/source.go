@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-//go:embed cu/*.cu
+//go:embed cu/*.cu cu/*.cl
 var files embed.FS
 
 // fixed lists the code that is not generated. It is complete once the package is initialised.
@@ -21,7 +21,7 @@ func source(file string) string {
 }
 
 // prelude returns what every kernel is compiled with.
-func prelude() string { return source("dialect.cu") + source("reduce.cu") }
+func prelude() string { return source("dialect.cu") + source("cells.cu") + source("reduce.cu") }
 
 // load returns an entry point of an embedded file, and lists it in [Fixed].
 func load(file, entry string) *Code {

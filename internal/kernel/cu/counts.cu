@@ -1,7 +1,21 @@
 // Exclusive sums of integers, by blocks of 256 threads.
 
-// Returns the sum of `mine` over the threads before this one, and over all in *total. scratch has 8 places.
-FUNCTION i64 sum_before(i64 mine, i64* total, i64* scratch) {
+// Returns the sum of `mine` over the threads before this one, and over all in *total. scratch has SLOTS places.
+FUNCTION i64 sum_before(i64 mine, IN_THREAD i64* total, IN_SHARED i64* scratch) {
+#ifdef OPENCL
+  // Sixteen threads each turn 16 neighbours into their running sums.
+  scratch[THREAD] = mine;
+  BARRIER();
+  if (THREAD < 16) {
+    for (int i = THREAD * 16 + 1; i < THREAD * 16 + 16; i++) scratch[i] += scratch[i - 1];
+  }
+  BARRIER();
+  i64 before = scratch[THREAD] - mine, all = 0;
+  for (int last = 15; last < 256; last += 16) {
+    if (last < THREAD) before += scratch[last];
+    all += scratch[last];
+  }
+#else
   i64 before = 0, all = mine;
 #pragma unroll
   for (int step = 1; step < 32; step *= 2) {
@@ -17,6 +31,7 @@ FUNCTION i64 sum_before(i64 mine, i64* total, i64* scratch) {
     if (warp < THREAD / 32) before += scratch[warp];
     all += scratch[warp];
   }
+#endif
   BARRIER();
   *total = all;
   return before;
@@ -26,7 +41,7 @@ FUNCTION i64 count_at(const void* data, i64 wide, i64 i) { return wide ? ((const
 
 // Each block adds up its strip of the counts.
 BOUNDED_KERNEL(256) strip_sums(const void* data, i64 wide, i64 n, i64 strip, i64* sums) {
-  SHARED i64 scratch[8];
+  SHARED i64 scratch[SLOTS(256)];
   const i64 end = min(n, (BLOCK_X + 1) * strip);
   i64 sum = 0, total;
   for (i64 i = BLOCK_X * strip + THREAD; i < end; i += 256) sum += count_at(data, wide, i);
@@ -36,7 +51,7 @@ BOUNDED_KERNEL(256) strip_sums(const void* data, i64 wide, i64 n, i64 strip, i64
 
 // strip is a multiple of 2048. The first block does not read sums.
 BOUNDED_KERNEL(256) prefix_sum(void* data, i64 wide, i64 n, i64 strip, const i64* sums) {
-  SHARED i64 scratch[8];
+  SHARED i64 scratch[SLOTS(256)];
   i64 earlier = 0, base = 0;
   for (int block = THREAD; block < BLOCK_X; block += 256) earlier += sums[block];
   if (BLOCK_X > 0) sum_before(earlier, &base, scratch);

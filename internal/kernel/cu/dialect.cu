@@ -1,4 +1,4 @@
-// CUDA's spellings. Every kernel is compiled with this file in front of it.
+// CUDA's spellings. Every kernel is compiled with this file in front of it, or else with dialect.cl.
 
 typedef long long i64;
 typedef unsigned long long u64;
@@ -7,6 +7,11 @@ typedef unsigned long long u64;
 #define BOUNDED_KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
 #define FUNCTION static __device__ __forceinline__
 #define SHARED __shared__
+// A pointer is to device memory, unless its type is marked as lying in shared memory or in the thread's own.
+#define IN_SHARED
+#define IN_THREAD
+// The places of scratch that a block of so many threads needs to merge or sum across them.
+#define SLOTS(threads) ((threads) / 32)
 #define BARRIER() __syncthreads()
 #define SHUFFLE_XOR(value, lanes) __shfl_xor_sync(0xffffffffu, value, lanes)
 #define SHUFFLE(value, lane) __shfl_sync(0xffffffffu, value, lane)
@@ -33,6 +38,7 @@ typedef unsigned long long u64;
 #define FENCE() __threadfence()
 #define MODULE_VARIABLE static __device__
 
+#define WIDEST_BLOCK 512
 #define THREAD ((int)threadIdx.x)
 #define THREADS ((int)blockDim.x)
 #define BLOCK_X ((int)blockIdx.x)
@@ -89,16 +95,3 @@ FUNCTION u64 nanoseconds() {
 }
 
 #endif
-
-// Cell i of an array of floats or of doubles.
-FUNCTION double load_cell(const void* cells, i64 i, bool single) {
-  return single ? ((const float*)cells)[i] : ((const double*)cells)[i];
-}
-
-FUNCTION void store_cell(void* cells, i64 i, bool single, double value) {
-  if (single) {
-    ((float*)cells)[i] = (float)value;
-  } else {
-    ((double*)cells)[i] = value;
-  }
-}

@@ -1,6 +1,6 @@
 // Random numbers that depend on a seed and a cell's place alone. See draw.go. It is compiled after random.cu.
 
-FUNCTION double java_double(u64* state) {
+FUNCTION double java_double(IN_THREAD u64* state) {
   const u64 first = skip(*state, 1);
   *state = skip(first, 1);
   return (double)((first >> 22 << 27) + (*state >> 21)) * 0x1p-53;
@@ -26,7 +26,7 @@ FUNCTION u64 scramble(u64 x) {
   return x ^ x >> 31;
 }
 
-FUNCTION double split_double(u64* state) { return ((double)(scramble(*state += GOLDEN) >> 12) + 0.5) * 0x1p-52; }
+FUNCTION double split_double(IN_THREAD u64* state) { return ((double)(scramble(*state += GOLDEN) >> 12) + 0.5) * 0x1p-52; }
 
 FUNCTION double log_poisson(double k, double mean) {
   if (k < 1e4) return k * log(mean) - mean - lgamma(k + 1);

@@ -18,7 +18,7 @@ typedef struct {
 #define LANES ((int)script.lanes)
 #define INSIDE (col + e * LANES < s.width)
 
-FUNCTION double evaluate(const Params& p, const Script& script, const Spot& s, Word in, const double* v, int col, int e) {
+FUNCTION double evaluate(const Params& p, const Script& script, const Spot& s, Word in, IN_THREAD const double* v, int col, int e) {
   const int step = e * LANES;
   switch (in.op) {
     case OP_SCALAR: return p.scalars[in.index];
@@ -32,12 +32,12 @@ FUNCTION double evaluate(const Params& p, const Script& script, const Spot& s, W
   }
 }
 
-BOUNDED_KERNEL(512, 1) interpret(IN_PLACE Params p, IN_PLACE Script script) {
-  SHARED Tally warps[2][16], scratch[512];
+BOUNDED_KERNEL(WIDEST_BLOCK, 1) interpret(IN_PLACE Params p, IN_PLACE Script script) {
+  SHARED Tally warps[2][SLOTS(WIDEST_BLOCK)], scratch[WIDEST_BLOCK];
   const int instrs = script.instrs, items = script.items, lane = THREAD % LANES, col = BLOCK_Y * LANES * items + lane;
   int turn = 0;
   double v[INSTRS];
-  Tally totals[16];
+  Tally totals[ROW_WIDTH / WIDEST_BLOCK];
   // One sweep for each aggregate. The last also stores, since a store may overwrite an operand.
   for (int sweep = 0, sweeps = max(1, (int)script.aggregates); sweep < sweeps; sweep++) {
     const bool aggregating = script.aggregates > 0;
@@ -59,8 +59,8 @@ BOUNDED_KERNEL(512, 1) interpret(IN_PLACE Params p, IN_PLACE Script script) {
           if (along_row) {
             row = take(r.reduction, row, v[r.a], v[r.b]);
           } else if (aggregating && (a.span == PER_CELL || leads)) {
-            Tally& total = totals[a.op == PER_COL ? e : 0];
-            total = take(a.reduction, total, v[a.a], v[a.b]);
+            IN_THREAD Tally* total = &totals[a.op == PER_COL ? e : 0];
+            *total = take(a.reduction, *total, v[a.a], v[a.b]);
           }
           for (int i = 0; last && sweep == sweeps - 1 && i < script.stores; i++) {
             const Word store = script.words[instrs + i];

@@ -6,6 +6,7 @@
 #define IN_ROW (FULL || INSIDE)
 #define EACH _Pragma("unroll") for (int e = 0; e < ITEMS; e++)
 
+#ifndef OPENCL
 // The thread's row of operand k in a group, or null if there is none.
 template <class Cell>
 FUNCTION const Cell* row_of(const Params& p, int group, int k, int cols) {
@@ -14,6 +15,7 @@ FUNCTION const Cell* row_of(const Params& p, int group, int k, int cols) {
   const int row = THREAD / LANES % GROUP;
   return row < s.rows ? (const Cell*)OPERAND(k) + (i64)(s.top + row) * cols : 0;
 }
+#endif
 
 // Reads a value in shared memory anew each time, or the compiler would move it back to registers.
 #define PARKED(v) ((const volatile double*)v)[lane + e * LANES]
@@ -24,6 +26,7 @@ FUNCTION double share(double a, double b) {
   return a == 0 ? a * quotient : quotient;
 }
 
+#ifndef OPENCL
 MODULE_VARIABLE unsigned finished_blocks;
 
 // Reports whether all other blocks are done. Launches never overlap, and the last block clears the count for the next.
@@ -39,13 +42,16 @@ FUNCTION bool last_block() {
   BARRIER();
   return last;
 }
+#endif
 
 BOUNDED_KERNEL(BOUNDS) rows(IN_PLACE Params p) {
-  SHARED Tally warps[2][BLOCK / 32], scratch[BLOCK];
+  SHARED Tally warps[2][SLOTS(BLOCK)], scratch[BLOCK];
+#ifndef OPENCL
   DYNAMIC_SHARED(double2, staged);  // what products need, and then the parked values
+#endif
   const int lane = THREAD % LANES, col = BLOCK_Y * LANES * ITEMS + lane;
   int turn = 0;
-  Spot s = {};
+  Spot s = {0};
   s.width = (int)p.width;
   //BEFORE
   for (int group = BLOCK_X; group < (int)p.groups; group += BLOCKS_X) {

@@ -53,9 +53,23 @@ FUNCTION void settle(int op, Target dst, i64 i, Tally t) {
 }
 
 // Merges over each run of `lanes` threads, and gives all of them the result. Runs longer
-// than a warp meet in scratch, which has a place for each warp and must not be passed
+// than a warp meet in scratch, which has SLOTS places and must not be passed
 // to two calls in a row.
-FUNCTION Tally across_lanes(int op, Tally t, int lanes, Tally* scratch) {
+FUNCTION Tally across_lanes(int op, Tally t, int lanes, IN_SHARED Tally* scratch) {
+#ifdef OPENCL
+  // There are no warps. The first few lanes of a run merge a share of it each, and then all merge the shares.
+  const int lane = THREAD & (lanes - 1), shares = lanes > 16 ? lanes / 16 : 1;
+  scratch[THREAD] = t;
+  BARRIER();
+  if (lane < shares) {
+    for (int i = shares; i < lanes; i += shares) t = merge(op, t, scratch[THREAD + i]);
+    scratch[THREAD] = t;
+  }
+  BARRIER();
+  t = scratch[THREAD - lane];
+  for (int i = 1; i < shares; i++) t = merge(op, t, scratch[THREAD - lane + i]);
+  BARRIER();
+#else
 #pragma unroll
   for (int step = 1; step < 32 && step < lanes; step *= 2) {
     t = merge(op, t, tally(SHUFFLE_XOR(t.value, step), op == SUM ? SHUFFLE_XOR(t.carry, step) : 0));
@@ -67,12 +81,13 @@ FUNCTION Tally across_lanes(int op, Tally t, int lanes, Tally* scratch) {
   t = scratch[first];
 #pragma unroll
   for (int warp = 1; warp < lanes / 32; warp++) t = merge(op, t, scratch[first + warp]);
+#endif
   return t;
 }
 
 // Merges the threads that are a multiple of `lanes` apart. The first `lanes` threads
 // get the results. scratch has a place for each thread.
-FUNCTION Tally across_block(int op, Tally t, int lanes, int threads, Tally* scratch) {
+FUNCTION Tally across_block(int op, Tally t, int lanes, int threads, IN_SHARED Tally* scratch) {
   for (int half = threads / 2; half >= lanes; half /= 2) {
     if (THREAD >= half && THREAD < 2 * half) scratch[THREAD] = t;
     BARRIER();
@@ -83,7 +98,7 @@ FUNCTION Tally across_block(int op, Tally t, int lanes, int threads, Tally* scra
 }
 
 // Has a block of 256 threads reduce `across` cells, from `first` on, of `count` vectors of `length` cells.
-FUNCTION void fold_cells(int op, i64 count, i64 length, i64 first, int across, Target from, Target to, Tally* scratch) {
+FUNCTION void fold_cells(int op, i64 count, i64 length, i64 first, int across, Target from, Target to, IN_SHARED Tally* scratch) {
   const i64 i = first + THREAD % across;
   Tally t = identity(op);
   if (i < length) {

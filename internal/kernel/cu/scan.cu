@@ -23,9 +23,14 @@ FUNCTION double times_power(double b, double e) { return ldexp(b, (int)fmax(-409
 
 FUNCTION Prefix no_rows(int op) { return op == PROD || op == DOT ? prefix(0, 1, 0) : prefix(identity(op).value, 0, 0); }
 
+#ifdef OPENCL
+// No pointer can be to device memory in one call and to shared memory in another.
+#define one_row(op, x) ((op) == PROD ? scaled(0, (x)[0], 0) : (op) == DOT ? scaled((x)[0], (x)[1], 0) : prefix((x)[0], 0, 0))
+#else
 FUNCTION Prefix one_row(int op, const double* x) {
   return op == PROD ? scaled(0, x[0], 0) : op == DOT ? scaled(x[0], x[1], 0) : prefix(x[0], 0, 0);
 }
+#endif
 
 FUNCTION Prefix joined(int op, Prefix p, Prefix q) {
   if (op == PROD || op == DOT) return scaled(op == DOT ? q.a + times_power(q.b * p.a, q.e) : 0, p.b * q.b, p.e + q.e);

@@ -71,7 +71,7 @@ KERNEL convolve_data(double* __restrict__ dst, const double* __restrict__ out, c
 // Each weight is summed by `lanes` threads: one, a warp or the block.
 BOUNDED_KERNEL(256) convolve_filter(double* __restrict__ dst, const double* __restrict__ image, const double* __restrict__ out, Slide s,
                                     i64 lanes) {
-  SHARED Tally scratch[8];
+  SHARED Tally scratch[SLOTS(256)];
   const i64 weights = s.filters * s.channels * s.rows * s.cols, group = 256 / lanes;
   for (i64 first = BLOCK_X * group; first < weights; first += BLOCKS_X * group) {
     const i64 i = first + THREAD / lanes;

@@ -7,10 +7,10 @@
 typedef struct {
   u64 keys[SPACED(2048)], values[SPACED(2048)];
   unsigned short ranks[SPACED(4096)];  // by digit, then by thread
-  i64 scratch[8];
+  i64 scratch[SLOTS(256)];
 } Chunk;
 
-FUNCTION void load_chunk(Chunk* c, const u64* keys, const u64* values, int n) {
+FUNCTION void load_chunk(IN_SHARED Chunk* c, const u64* keys, const u64* values, int n) {
   for (int i = THREAD; i < n; i += 256) {
     c->keys[SPACED(i)] = keys[i];
     c->values[SPACED(i)] = values[i];
@@ -19,7 +19,7 @@ FUNCTION void load_chunk(Chunk* c, const u64* keys, const u64* values, int n) {
 }
 
 // Sorts the n pairs of c by one digit. Afterwards those of digit d start at ranks[SPACED(256 * d)].
-FUNCTION void sort_chunk(Chunk* c, int n, int shift, int mask) {
+FUNCTION void sort_chunk(IN_SHARED Chunk* c, int n, int shift, int mask) {
   u64 keys[8], values[8];
   int earlier[8];
 #pragma unroll
@@ -35,7 +35,7 @@ FUNCTION void sort_chunk(Chunk* c, int n, int shift, int mask) {
     }
   }
   BARRIER();
-  unsigned short* mine = c->ranks + SPACED(THREAD * 16);
+  IN_SHARED unsigned short* mine = c->ranks + SPACED(THREAD * 16);
   int sum = 0;
 #pragma unroll
   for (int k = 0; k < 16; k++) sum += mine[k];
@@ -80,7 +80,13 @@ BOUNDED_KERNEL(256) count_digits(const u64* __restrict__ keys, i64 n, i64 strip,
   BARRIER();
   int sum = 0;
   for (int k = 0; k < 16; k++) sum += seen[THREAD / 16][THREAD % 16 + 16 * k];
+#ifdef OPENCL
+  seen[THREAD / 16][THREAD % 16] = sum;
+  BARRIER();
+  for (int k = 1; k < 16 && THREAD % 16 == 0; k++) sum += seen[THREAD / 16][k];
+#else
   for (int step = 1; step < 16; step *= 2) sum += SHUFFLE_XOR(sum, step);
+#endif
   if (THREAD % 16 == 0) counts[THREAD / 16 * BLOCKS_X + BLOCK_X] = sum;
 }
 

@@ -27,7 +27,7 @@ FUNCTION void set_head(int op, Heads heads, i64 slot, i64 row, Tally t) {
 }
 
 // Folds the block's terms row by row, with as many lanes to a row as its rows leave.
-FUNCTION void fold_terms(int op, Tile tile, const double* terms, Heads heads, const Window* y, const Window* carries) {
+FUNCTION void fold_terms(int op, Tile tile, IN_SHARED const double* terms, Heads heads, const Window* y, const Window* carries) {
   const i64 slot = (i64)BLOCK_Y * BLOCKS_X + BLOCK_X;
   const int base = BLOCK_X * SPARSE_CHUNK;
   if (base >= tile.nnz) {
@@ -35,6 +35,18 @@ FUNCTION void fold_terms(int op, Tile tile, const double* terms, Heads heads, co
     return;
   }
   const int first = guide_of(tile)[BLOCK_X], rows = guide_of(tile)[BLOCK_X + 1] - first + 1;
+#ifdef OPENCL
+  // There are no warps, so a thread takes a whole row.
+  BARRIER();
+  for (int r = THREAD; r < rows; r += SPARSE_BLOCK) {
+    const int from = max(starts_of(tile)[first + r] - base, 0), to = min(starts_of(tile)[first + r + 1] - base, (int)SPARSE_CHUNK);
+    Tally t = identity(op);
+    for (int i = from; i < to; i++) t = take(op, t, terms[i], 1.0);
+    if (from >= to) continue;
+    if (r == 0) set_head(op, heads, slot, ids_of(tile)[first], t);
+    else deliver(op, y, carries, ids_of(tile)[first + r], 0, t);
+  }
+#else
   int shift = 0;
   while (shift < 5 && rows << (shift + 1) <= SPARSE_BLOCK) shift++;
   const int lanes = 1 << shift, lane = THREAD & (lanes - 1);
@@ -56,6 +68,7 @@ FUNCTION void fold_terms(int op, Tile tile, const double* terms, Heads heads, co
     if (r == 0) set_head(op, heads, slot, row, t);
     else deliver(op, y, carries, row, 0, t);
   }
+#endif
 }
 
 // Takes the columns left to right-1. The tile is read once and marked so, which leaves the cache to the vector.

@@ -27,6 +27,9 @@ KERNEL look_up(Entries e, Tile src) {
 
 // Each entry has a few lanes of a warp. All threads of a block go round the loop equally often.
 KERNEL dot_rows(Entries e, i64 lanes, IN_PLACE Window left, IN_PLACE Window right) {
+#ifdef OPENCL
+  SHARED Tally scratch[SLOTS(256)];
+#endif
   const int lane = THREAD % (int)lanes, each = THREADS / (int)lanes;
   for (i64 base = (i64)BLOCK_X * each; base < e.n; base += (i64)BLOCKS_X * each) {
     const i64 i = base + THREAD / (int)lanes;
@@ -36,7 +39,11 @@ KERNEL dot_rows(Entries e, i64 lanes, IN_PLACE Window left, IN_PLACE Window righ
     if (v) {
       for (i64 j = lane; j < left.cols; j += lanes) sum = fma(u[j], v[j], sum);
     }
+#ifdef OPENCL
+    sum = across_lanes(DOT, tally(sum, 0), (int)lanes, scratch).value;
+#else
     for (int step = 1; step < lanes; step *= 2) sum += SHUFFLE_XOR(sum, step);
+#endif
     if (v && lane == 0) e.values[i] = sum;
   }
 }

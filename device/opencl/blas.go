@@ -1,0 +1,179 @@
+package opencl
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"sync"
+	"unsafe"
+
+	"github.com/spillway-engine/spillway/device"
+	"github.com/spillway-engine/spillway/device/internal/bounds"
+	"github.com/spillway-engine/spillway/internal/dynlib"
+	"github.com/spillway-engine/spillway/internal/kernel"
+)
+
+// Constants of clblast_c.h.
+const rowMajor, asStored, transposed = 101, 111, 112
+
+// inBLAS is held over every call of CLBlast, so that its kernels are built only once.
+var inBLAS sync.Mutex
+
+// blas is CLBlast.
+type blas struct {
+	tempSize func(layout, transA, transB int32, m, n, k, offsetA, strideA, offsetB, strideB, offsetC, strideC uintptr, queue, size *uintptr) status
+	gemm     func(layout, transA, transB int32, m, n, k uintptr, alpha float64, a, offsetA, strideA, b, offsetB, strideB uintptr,
+		beta float64, c, offsetC, strideC uintptr, queue, event *uintptr, temp uintptr) status
+}
+
+// openBLAS loads the file that $SPILLWAY_CLBLAST names, by default the system's.
+func openBLAS() (*blas, error) {
+	name := cmp.Or(os.Getenv("SPILLWAY_CLBLAST"), "libclblast.so.1")
+	if name == "off" {
+		return nil, fmt.Errorf("CLBlast is switched off: %w", errors.ErrUnsupported)
+	}
+	lib, err := dynlib.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	b := &blas{}
+	if err := errors.Join(dynlib.Bind(lib, "CLBlastDGemmTempBufferSize", &b.tempSize), dynlib.Bind(lib, "CLBlastDgemmWithTempBuffer", &b.gemm)); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// operand is a matrix as CLBlast takes it, in cells.
+type operand struct {
+	buffer, offset, stride uintptr
+	flag                   int32
+}
+
+// at returns the operand that starts at a row and a column of this one, as the product sees it.
+func (o operand) at(row, col uintptr) operand {
+	if o.flag == transposed {
+		row, col = col, row
+	}
+	o.offset += row*o.stride + col
+	return o
+}
+
+// product is a checked [kernel.Gemm], or a piece of one.
+type product struct {
+	m, n, k uintptr
+	a, b, c operand
+	beta    float64
+}
+
+// Gemm implements [kernel.GPU].
+func (b *batch) Gemm(p *kernel.Gemm) error {
+	g := b.gpu
+	whole, err := g.product(p)
+	if err != nil {
+		return err
+	}
+	space, _, err := g.locate(p.Workspace)
+	if err != nil {
+		return err
+	}
+	// How much is lost to alignment must not depend on where the workspace lies, or the rounding would.
+	region := [2]int64{(p.Workspace.Offset + g.card.baseAlign - 1) / g.card.baseAlign * g.card.baseAlign, p.Workspace.Size - g.card.baseAlign}
+	if region[1] <= 0 {
+		return fmt.Errorf("CLBlast with a workspace of %d bytes: %w", p.Workspace.Size, errors.ErrUnsupported)
+	}
+	parent, err := space.asBuffer()
+	if err != nil {
+		return err
+	}
+	pieces, err := g.blas.cut(nil, whole, g.queues[device.Compute].handle, uintptr(region[1]))
+	if err != nil {
+		return err
+	}
+	b.commands = append(b.commands, func(op *operation) error {
+		temp, err := clCreateSubBuffer.create(parent, memReadWrite, bufferRegion, uintptr(unsafe.Pointer(&region)))
+		if err == nil && op.timer != nil { // CLBlast gives the event of its last kernel only
+			err = g.writeArguments(op, make([]uint64, 1))
+		}
+		for i := 0; i < len(pieces) && err == nil; i++ {
+			err = op.add(g.blas.multiply(&pieces[i], op.queue, temp))
+		}
+		return errors.Join(err, release(clReleaseMemObject, temp))
+	})
+	return nil
+}
+
+func (g *gpu) product(p *kernel.Gemm) (product, error) {
+	lda, ldb, ldc, err := bounds.Gemm(p)
+	if err == nil && g.blas == nil {
+		err = fmt.Errorf("there is no CLBlast: %w", errors.ErrUnsupported)
+	}
+	if err != nil {
+		return product{}, err
+	}
+	a, errA := g.operand(p.A.Buffer, lda, p.TransA)
+	b, errB := g.operand(p.B.Buffer, ldb, p.TransB)
+	c, errC := g.operand(p.C.Buffer, ldc, false)
+	checked := product{m: uintptr(p.M), n: uintptr(p.N), k: uintptr(p.K), a: a, b: b, c: c}
+	if p.Accumulate {
+		checked.beta = 1
+	}
+	return checked, errors.Join(errA, errB, errC)
+}
+
+func (g *gpu) operand(b device.Buffer, stride int64, flipped bool) (operand, error) {
+	s, _, err := g.locate(b)
+	if err != nil {
+		return operand{}, err
+	}
+	if (b.Offset+b.Size)/kernel.CellSize > math.MaxInt32 {
+		return operand{}, fmt.Errorf("CLBlast counts cells in 31 bits: %w", errors.ErrUnsupported)
+	}
+	o := operand{offset: uintptr(b.Offset / kernel.CellSize), stride: uintptr(stride), flag: asStored}
+	if flipped {
+		o.flag = transposed
+	}
+	o.buffer, err = s.asBuffer()
+	return o, err
+}
+
+// cut halves the longest side of p until the copies that CLBlast makes of each piece fit the given bytes.
+func (b *blas) cut(pieces []product, p product, queue, room uintptr) ([]product, error) {
+	const anywhere = 1 // an offset at which every operand is copied
+	var need uintptr
+	inBLAS.Lock()
+	s := b.tempSize(rowMajor, p.a.flag, p.b.flag, p.m, p.n, p.k, anywhere, p.a.stride, anywhere, p.b.stride, anywhere, p.c.stride, &queue, &need)
+	inBLAS.Unlock()
+	if err := check("CLBlastDGemmTempBufferSize", s); err != nil || need <= room {
+		return append(pieces, p), err
+	}
+	longest := max(p.m, p.n, p.k)
+	if longest == 1 {
+		return nil, fmt.Errorf("CLBlast needs a workspace of %d bytes: %w", need, errors.ErrUnsupported)
+	}
+	half := (longest + 1) / 2
+	low, high := p, p
+	switch longest {
+	case p.m:
+		low.m, high.m, high.a, high.c = half, p.m-half, p.a.at(half, 0), p.c.at(half, 0)
+	case p.n:
+		low.n, high.n, high.b, high.c = half, p.n-half, p.b.at(0, half), p.c.at(0, half)
+	default:
+		low.k, high.k, high.a, high.b, high.beta = half, p.k-half, p.a.at(0, half), p.b.at(half, 0), 1
+	}
+	pieces, err := b.cut(pieces, low, queue, room)
+	if err != nil {
+		return nil, err
+	}
+	return b.cut(pieces, high, queue, room)
+}
+
+// multiply queues p. Since it is given a temporary buffer, CLBlast allocates none.
+func (b *blas) multiply(p *product, queue, temp uintptr) (event uintptr, err error) {
+	inBLAS.Lock()
+	defer inBLAS.Unlock()
+	s := b.gemm(rowMajor, p.a.flag, p.b.flag, p.m, p.n, p.k, 1, p.a.buffer, p.a.offset, p.a.stride, p.b.buffer, p.b.offset, p.b.stride,
+		p.beta, p.c.buffer, p.c.offset, p.c.stride, &queue, &event, temp)
+	return event, check("CLBlastDgemmWithTempBuffer", s)
+}

@@ -1,0 +1,174 @@
+package opencl
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+	"unsafe"
+
+	"github.com/spillway-engine/spillway/device"
+	"github.com/spillway-engine/spillway/device/internal/bounds"
+	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/memory"
+)
+
+// maxArgs is the most words that one of our kernels takes.
+const maxArgs = 4096 / wordSize
+
+// batch collects what a kernel asks for. It is the [kernel.GPU] and the [kernel.OpenCL] that kernels see.
+type batch struct {
+	gpu      *gpu
+	commands []func(*operation) error
+	// unfit says that the kernel has asked for code that the device cannot run.
+	unfit bool
+}
+
+// Launch first collects what k asks for, which may compile code, and only then takes the queue.
+// So compiling is not timed, and a kernel that the device cannot run has queued nothing when the host takes over.
+func (g *gpu) Launch(k device.Kernel, timer device.Timer) error {
+	if k == nil {
+		return bounds.ErrNoKernel
+	}
+	if err := g.enter(); err != nil {
+		return err
+	}
+	defer g.leave()
+	b := &batch{gpu: g}
+	issue := b.issue
+	err := guarded(func() error { return k.OnGPU(b) })
+	if err != nil && b.unfit {
+		issue, err = func(op *operation) error { return g.runOnHost(k, op) }, nil
+	}
+	if err == nil {
+		_, err = g.queues[device.Compute].submit(timer, issue)
+	}
+	if err != nil {
+		return fmt.Errorf("%s on %s: %w", k.Name(), g.card.id(), err)
+	}
+	return nil
+}
+
+// guarded turns a panic of run into an error.
+func guarded(run func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	return run()
+}
+
+func (b *batch) issue(op *operation) error {
+	for _, command := range b.commands {
+		if err := command(op); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Launch implements [kernel.GPU].
+func (b *batch) Launch(code *kernel.Code, shape kernel.Shape, args ...kernel.Arg) error {
+	if len(args) < 1 || len(args) > maxArgs {
+		return fmt.Errorf("%s: a kernel has from 1 to %d parameters, not %d", code.Entry, maxArgs, len(args))
+	}
+	if min(shape.GridX, shape.GridY, shape.Block) < 1 {
+		return fmt.Errorf("%s: no device runs %d x %d blocks of %d threads", code.Entry, shape.GridX, shape.GridY, shape.Block)
+	}
+	words, slabs, err := b.gpu.pack(args)
+	if err != nil {
+		return fmt.Errorf("%s: %w", code.Entry, err)
+	}
+	var handle uintptr
+	if shape.Block != kernel.OpenCLBlock || shape.Shared != 0 {
+		err = fmt.Errorf("%s: blocks of %d threads with %d bytes of dynamic shared memory: %w", code.Entry, shape.Block, shape.Shared, errors.ErrUnsupported)
+	} else {
+		handle, err = b.gpu.ownKernel(code)
+	}
+	if err != nil {
+		b.unfit = errors.Is(err, errors.ErrUnsupported)
+		return err
+	}
+	b.commands = append(b.commands, func(op *operation) error {
+		err := b.gpu.writeArguments(op, words)
+		if err == nil && len(slabs) > 0 {
+			err = clSetKernelExecInfo.call(handle, kernelSVMPointers, uintptr(len(slabs))*wordSize, uintptr(unsafe.Pointer(&slabs[0])))
+		}
+		if err != nil {
+			return err
+		}
+		return run(op, handle, [3]int{shape.GridX, shape.GridY, 1}, [3]int{shape.Block, 1, 1})
+	})
+	return nil
+}
+
+// pack returns the word of each argument, and the address of each slab that they point into.
+func (g *gpu) pack(args []kernel.Arg) (words []uint64, slabs []uintptr, err error) {
+	words = make([]uint64, len(args))
+	for i, arg := range args {
+		if words[i] = arg.Word; arg.Buffer.Slab == nil {
+			continue
+		}
+		s, address, err := g.locate(arg.Buffer)
+		if err != nil {
+			return nil, nil, fmt.Errorf("parameter %d: %w", i+1, err)
+		}
+		if words[i] = uint64(address); s.address != 0 && !slices.Contains(slabs, s.address) {
+			slabs = append(slabs, s.address)
+		}
+	}
+	return words, slabs, nil
+}
+
+func (g *gpu) writeArguments(op *operation, words []uint64) error {
+	bytes := memory.Bytes(words)
+	return op.add(clEnqueueWriteBuffer.enqueue(op.queue, g.arguments, queuedOnly, 0, uintptr(len(bytes)), op.keep(bytes)))
+}
+
+// run queues a kernel whose arguments are set.
+func run(op *operation, handle uintptr, grid, block [3]int) error {
+	dimensions := uintptr(1)
+	var all, group [3]uintptr
+	for i := range all {
+		if all[i], group[i] = uintptr(grid[i]*block[i]), uintptr(block[i]); all[i] > 1 {
+			dimensions = uintptr(i + 1)
+		}
+	}
+	return op.add(clEnqueueNDRangeKernel.enqueue(op.queue, handle, dimensions, 0, uintptr(unsafe.Pointer(&all)), uintptr(unsafe.Pointer(&group))))
+}
+
+// Pause implements [kernel.OpenCL]. The queue waits for an event that the host sets, between two commands that can be timed.
+func (b *batch) Pause(d time.Duration) {
+	g := b.gpu
+	b.commands = append(b.commands, func(op *operation) error {
+		if err := errors.Join(g.writeArguments(op, make([]uint64, 1)), clFlush.call(op.queue)); err != nil {
+			return err
+		}
+		began := op.last
+		over, err := clCreateUserEvent.create(g.context)
+		if err == nil {
+			err = clRetainEvent.call(began)
+		}
+		if err != nil {
+			return errors.Join(err, release(clReleaseEvent, over))
+		}
+		err = clEnqueueBarrierWithWaitList.call(op.queue, 1, uintptr(unsafe.Pointer(&over)), 0)
+		g.pauses.Go(func() { g.endPause(began, over, d) })
+		if err != nil {
+			return err
+		}
+		return g.writeArguments(op, make([]uint64, 1))
+	})
+}
+
+// endPause sets the event over, d after began has ended, and releases both.
+func (g *gpu) endPause(began, over uintptr, d time.Duration) {
+	for ended, err := g.ended(began); !ended && err == nil; ended, err = g.ended(began) {
+		time.Sleep(maxSleep)
+	}
+	time.Sleep(d)
+	if err := errors.Join(clSetUserEventStatus.call(over, complete), clReleaseEvent.call(over), clReleaseEvent.call(began)); err != nil {
+		_ = g.lose(err) // the next call reports it
+	}
+}

@@ -1,0 +1,148 @@
+// Package opencl is the device for cards of any vendor, through OpenCL.
+//
+// It needs no cgo and no headers to build. At run time it needs libOpenCL.so.1 and a
+// device with float64, coarse-grained shared virtual memory and work-groups of 256.
+// Products use CLBlast where that loads; $SPILLWAY_CLBLAST names its file, or is "off".
+//
+// A slab is shared virtual memory, so kernels may take many addresses in one block, and
+// the queues may work on different ranges of it at once. It is aligned to 128 bytes.
+// OpenCL cannot pin memory that it did not allocate: Pin changes nothing, and
+// a driver may make a copy block until its queue has caught up.
+package opencl
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/spillway-engine/spillway/device"
+	"github.com/spillway-engine/spillway/device/internal/bounds"
+	"github.com/spillway-engine/spillway/internal/journal"
+)
+
+type gpu struct {
+	card    card
+	context uintptr
+
+	life   sync.RWMutex // read-locked from enter to leave, and locked by Close
+	closed atomic.Bool
+	lost   atomic.Pointer[error] // why the device no longer works
+
+	queues [bounds.Queues]queue
+	// service is a fourth queue, for Alloc.
+	service uintptr
+	// arguments is the buffer from which each of our kernels takes its arguments. The compute queue fills it before each.
+	arguments uintptr
+	pauses    sync.WaitGroup
+
+	held     holdings
+	kernels  kernels
+	blas     *blas // nil without CLBlast
+	compiles journal.Compiles
+}
+
+// Open returns the device with the given number, counting from 0 across all platforms.
+// Any error wraps [device.ErrUnavailable] and says what is missing.
+func Open(ordinal int) (device.Device, error) {
+	c, err := find(ordinal)
+	if err != nil {
+		return nil, err
+	}
+	return c.open()
+}
+
+func (c *card) open() (device.Device, error) {
+	if err := c.problem(); err != nil {
+		return nil, unavailable(c.ordinal, fmt.Errorf("%s: %w", c.name, err))
+	}
+	context, err := c.shared.open(c)
+	if err != nil {
+		return nil, unavailable(c.ordinal, err)
+	}
+	g := &gpu{card: *c, context: context, held: holdings{slabs: map[*slab]struct{}{}}}
+	g.blas, _ = openBLAS() // our own kernel stands in
+	if err := g.start(); err != nil {
+		return nil, unavailable(c.ordinal, errors.Join(err, g.Close()))
+	}
+	return g, nil
+}
+
+func (g *gpu) start() (err error) {
+	for i := range g.queues {
+		q := &g.queues[i]
+		q.gpu = g
+		if q.handle, err = clCreateCommandQueue.create(g.context, g.card.handle, queueProfiling); err != nil {
+			return err
+		}
+	}
+	if g.service, err = clCreateCommandQueue.create(g.context, g.card.handle, 0); err != nil {
+		return err
+	}
+	g.arguments, err = clCreateBuffer.create(g.context, memReadOnly, maxArgs*wordSize, 0)
+	return err
+}
+
+func (g *gpu) Info() device.Info { return g.card.info() }
+
+// Compiles implements [journal.Compiler].
+func (g *gpu) Compiles() *journal.Compiles { return &g.compiles }
+
+func (g *gpu) usable() error {
+	if g.closed.Load() {
+		return device.ErrClosed
+	}
+	if lost := g.lost.Load(); lost != nil {
+		return *lost
+	}
+	return nil
+}
+
+// lose notes that queued work has failed, after which nothing is known of the device's memory.
+func (g *gpu) lose(cause error) error {
+	g.lost.CompareAndSwap(nil, new(fmt.Errorf("%s: %w: %w", g.card.id(), device.ErrLost, cause)))
+	return *g.lost.Load()
+}
+
+// enter holds off Close until leave is called.
+func (g *gpu) enter() error {
+	if err := g.usable(); err != nil {
+		return err
+	}
+	g.life.RLock()
+	err := g.usable()
+	if err != nil {
+		g.leave()
+	}
+	return err
+}
+
+func (g *gpu) leave() { g.life.RUnlock() }
+
+func (g *gpu) Close() error {
+	g.closed.Store(true)
+	g.life.Lock()
+	defer g.life.Unlock()
+	if g.context == 0 {
+		return nil
+	}
+	g.context = 0
+	g.pauses.Wait()
+	var errs []error
+	for i := range g.queues {
+		errs = append(errs, g.queues[i].close())
+	}
+	errs = append(errs, g.kernels.close(), g.held.close(), release(clReleaseMemObject, g.arguments), release(clReleaseCommandQueue, g.service))
+	if lost := g.lost.Load(); lost != nil {
+		return *lost // and not once for each call
+	}
+	return errors.Join(errs...)
+}
+
+// release gives back a handle, unless that is zero.
+func release(f *function, handle uintptr) error {
+	if handle == 0 {
+		return nil
+	}
+	return f.call(handle)
+}

@@ -1,0 +1,156 @@
+package opencl
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/spillway-engine/spillway/internal/kernel"
+)
+
+// keptPrograms is how many built programs a process keeps for each card, and how many [kernel.Code] values a device knows by their address.
+const keptPrograms = 4096
+
+// shared is what the open devices of one card have in common. It lasts as long as the process,
+// since CLBlast holds on to every context that it has seen, and builds its kernels anew for each.
+type shared struct {
+	used atomic.Int64 // bytes of all slabs
+
+	mu       sync.Mutex // held while a program is built
+	context  uintptr
+	programs *lru.Cache[program, uintptr]
+}
+
+type program struct{ source, options string }
+
+func (s *shared) open(c *card) (context uintptr, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.context != 0 {
+		return s.context, nil
+	}
+	// A kernel keeps its own program alive.
+	s.programs, err = lru.NewWithEvict(keptPrograms, func(_ program, handle uintptr) { _ = clReleaseProgram.call(handle) })
+	if err == nil {
+		properties := [...]uintptr{contextPlatform, c.platform, 0}
+		keepingSignals(func() {
+			s.context, err = clCreateContext.create(uintptr(unsafe.Pointer(&properties)), 1, uintptr(unsafe.Pointer(&c.handle)), 0, 0)
+		})
+	}
+	return s.context, err
+}
+
+// newKernel returns a new handle of a program's entry point. A build is noted under the given name.
+func (g *gpu) newKernel(p program, entry, name string) (uintptr, error) {
+	s := g.card.shared
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	built, ok := s.programs.Get(p)
+	if !ok {
+		var err error
+		start := time.Now()
+		if built, err = g.build(p); err != nil {
+			return 0, err
+		}
+		s.programs.Add(p, built)
+		g.compiles.Add(name, start)
+	}
+	return clCreateKernel.create(built, uintptr(unsafe.Pointer(cString(entry))))
+}
+
+func cString(text string) *byte { return &append([]byte(text), 0)[0] }
+
+func (g *gpu) build(p program) (uintptr, error) {
+	source := cString(p.source)
+	handle, err := clCreateProgramWithSource.create(g.context, 1, uintptr(unsafe.Pointer(&source)), 0)
+	if err != nil {
+		return 0, err
+	}
+	keepingSignals(func() {
+		err = clBuildProgram.call(handle, 1, uintptr(unsafe.Pointer(&g.card.handle)), uintptr(unsafe.Pointer(cString(p.options))), 0, 0)
+	})
+	if err != nil {
+		log, errLog := queryText(clGetProgramBuildInfo, handle, g.card.handle, programLog)
+		return 0, errors.Join(fmt.Errorf("%w\n%s", err, log), errLog, clReleaseProgram.call(handle))
+	}
+	return handle, nil
+}
+
+// kernels holds a device's handles of kernels until Close. Their arguments are guarded by the compute queue's issuing lock.
+type kernels struct {
+	mu      sync.Mutex
+	byCode  map[*kernel.Code]*own
+	byText  map[kernel.Code]*own
+	foreign map[uintptr]*foreign
+}
+
+// own is one of our kernels.
+type own struct {
+	handle uintptr
+	// unfit wraps [errors.ErrUnsupported] if the device cannot run it.
+	unfit error
+}
+
+func (g *gpu) ownKernel(code *kernel.Code) (uintptr, error) {
+	ks := &g.kernels
+	ks.mu.Lock()
+	defer ks.mu.Unlock()
+	k := ks.byCode[code]
+	if k != nil {
+		return k.handle, k.unfit
+	}
+	if ks.byText == nil {
+		ks.byText = map[kernel.Code]*own{}
+	}
+	if k = ks.byText[*code]; k == nil {
+		var err error
+		if k, err = g.loadOwn(code); err != nil {
+			return 0, fmt.Errorf("load the kernel %s: %w", code.Entry, err)
+		}
+		ks.byText[*code] = k
+	}
+	if len(ks.byCode)%keptPrograms == 0 {
+		ks.byCode = map[*kernel.Code]*own{}
+	}
+	ks.byCode[code] = k
+	return k.handle, k.unfit
+}
+
+func (g *gpu) loadOwn(code *kernel.Code) (*own, error) {
+	source, err := code.InOpenCL()
+	if err != nil {
+		return &own{unfit: err}, nil //nolint:nilerr // the host runs it
+	}
+	handle, err := g.newKernel(program{source, "-cl-std=CL1.2 -w"}, kernel.OpenCLEntry, code.Entry)
+	if err != nil {
+		return nil, err
+	}
+	local, err := query[int64](clGetKernelWorkGroupInfo, handle, g.card.handle, kernelLocalBytes)
+	if err == nil {
+		err = clSetKernelArg.call(handle, 0, wordSize, uintptr(unsafe.Pointer(&g.arguments)))
+	}
+	if err != nil {
+		return nil, errors.Join(err, clReleaseKernel.call(handle))
+	}
+	k := &own{handle: handle}
+	if local > g.card.localBytes {
+		k.unfit = fmt.Errorf("%s needs %d bytes of local memory, and the device has %d: %w", code.Entry, local, g.card.localBytes, errors.ErrUnsupported)
+	}
+	return k, nil
+}
+
+func (ks *kernels) close() (err error) {
+	for _, k := range ks.byText {
+		err = errors.Join(err, release(clReleaseKernel, k.handle))
+	}
+	for handle := range ks.foreign {
+		err = errors.Join(err, clReleaseKernel.call(handle))
+	}
+	ks.byCode, ks.byText, ks.foreign = nil, nil, nil
+	return err
+}

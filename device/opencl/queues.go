@@ -1,0 +1,130 @@
+package opencl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"github.com/spillway-engine/spillway/device"
+	"github.com/spillway-engine/spillway/device/internal/bounds"
+)
+
+// largestFill keeps a fill's size within 31 bits, beyond which NVIDIA's driver is known to fail.
+const largestFill = 1 << 30
+
+func (g *gpu) Upload(dst device.Buffer, src []byte, timer device.Timer) (device.Ticket, error) {
+	ticket, err := g.copy(device.Upload, dst, src, timer)
+	if err != nil {
+		return 0, fmt.Errorf("upload: %w", err)
+	}
+	return ticket, nil
+}
+
+func (g *gpu) Download(dst []byte, src device.Buffer, timer device.Timer) (device.Ticket, error) {
+	ticket, err := g.copy(device.Download, src, dst, timer)
+	if err != nil {
+		return 0, fmt.Errorf("download: %w", err)
+	}
+	return ticket, nil
+}
+
+func (g *gpu) copy(q device.Queue, b device.Buffer, host []byte, timer device.Timer) (device.Ticket, error) {
+	if err := g.enter(); err != nil {
+		return 0, err
+	}
+	defer g.leave()
+	if err := bounds.Copy(b, len(host)); err != nil {
+		return 0, err
+	}
+	_, address, err := g.locate(b)
+	if err != nil {
+		return 0, err
+	}
+	return g.queues[q].submit(timer, func(op *operation) error {
+		if len(host) == 0 {
+			return nil
+		}
+		to, from := address, op.keep(host)
+		if q == device.Download {
+			to, from = from, to
+		}
+		return op.add(clEnqueueSVMMemcpy.enqueue(op.queue, queuedOnly, to, from, uintptr(len(host))))
+	})
+}
+
+func (g *gpu) Zero(dst device.Buffer, timer device.Timer) error {
+	if err := g.enter(); err != nil {
+		return err
+	}
+	defer g.leave()
+	_, address, err := g.locate(dst)
+	if err == nil {
+		_, err = g.queues[device.Compute].submit(timer, func(op *operation) (err error) {
+			for done := int64(0); done < dst.Size && err == nil; done += largestFill {
+				err = op.add(fill(op.queue, address+uintptr(done), uintptr(min(largestFill, dst.Size-done))))
+			}
+			return err
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("zero: %w", err)
+	}
+	return nil
+}
+
+func (g *gpu) Queued(q device.Queue) device.Ticket {
+	if q >= bounds.Queues {
+		return 0
+	}
+	return device.Ticket(g.queues[q].queued.Load())
+}
+
+// Mark has nothing to add, since every operation has an event.
+func (g *gpu) Mark(q device.Queue) (device.Ticket, error) {
+	t := g.Queued(q)
+	return t, g.check(q, t)
+}
+
+func (g *gpu) Order(q, other device.Queue, t device.Ticket) error {
+	if err := errors.Join(bounds.Queue(q), g.check(other, t)); err != nil {
+		return err
+	}
+	waiter, source := &g.queues[q], &g.queues[other]
+	if q == other || source.has(t) || waiter.ordered[other].Load() >= uint64(t) {
+		return nil
+	}
+	if err := g.enter(); err != nil {
+		return err
+	}
+	defer g.leave()
+	event, err := source.retain(t)
+	if err != nil || event == 0 {
+		return err
+	}
+	if err = clEnqueueBarrierWithWaitList.call(waiter.handle, 1, uintptr(unsafe.Pointer(&event)), 0); err == nil {
+		waiter.ordered[other].Store(uint64(t))
+	}
+	return errors.Join(err, clReleaseEvent.call(event))
+}
+
+func (g *gpu) Wait(ctx context.Context, q device.Queue, t device.Ticket) error {
+	if err := g.check(q, t); err != nil || g.queues[q].has(t) {
+		return err
+	}
+	if err := g.enter(); err != nil {
+		return err
+	}
+	defer g.leave()
+	return g.queues[q].await(ctx, t)
+}
+
+func (g *gpu) check(q device.Queue, t device.Ticket) error {
+	if err := g.usable(); err != nil {
+		return err
+	}
+	if err := bounds.Queue(q); err != nil {
+		return err
+	}
+	return bounds.Ticket(t, g.Queued(q))
+}

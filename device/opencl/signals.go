@@ -1,0 +1,3 @@
+package opencl
+
+func keepingSignals(f func()) { f() }

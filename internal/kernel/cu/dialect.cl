@@ -1,0 +1,36 @@
+// OpenCL C 1.2's spellings, in place of dialect.cu. What a macro cannot respell, opencl.go does.
+
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#pragma OPENCL FP_CONTRACT OFF
+
+typedef long i64;
+typedef ulong u64;
+
+#define FUNCTION static inline __attribute__((always_inline))
+#define SHARED __local
+#define IN_SHARED __local
+#define IN_THREAD __private
+#define SLOTS(threads) (threads)
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define LEADING_ZEROS(word) clz((int)(word))
+#define COUNT_BITS(mask) ((int)popcount((uint)(mask)))
+
+#define BITS_OF(value) as_ulong((double)(value))
+#define FROM_BITS(bits) as_double((ulong)(bits))
+
+#define LOAD_ONCE(address) (*(address))
+#define LOAD_CONSTANT(address) (*(address))
+#define LOAD_SHARED(address) (*(address))
+
+// Every block has this many threads.
+#define WIDEST_BLOCK 256
+#define THREAD ((int)get_local_id(0))
+#define THREADS WIDEST_BLOCK
+#define BLOCK_X ((int)get_group_id(0))
+#define BLOCK_Y ((int)get_group_id(1))
+#define BLOCKS_X ((int)get_num_groups(0))
+#define BLOCKS_Y ((int)get_num_groups(1))
+
+#define FOR_EACH(i, n) for (i64 i = (i64)BLOCK_X * THREADS + THREAD; i < (n); i += (i64)BLOCKS_X * THREADS)
+
+#define INF ((double)INFINITY)
