@@ -9,6 +9,7 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/engine/internal/interp"
 	"github.com/spillway-engine/spillway/gpuobject"
+	"github.com/spillway-engine/spillway/internal/diskshare"
 	"github.com/spillway-engine/spillway/internal/ir"
 	"github.com/spillway-engine/spillway/plans"
 	"github.com/spillway-engine/spillway/stats"
@@ -69,7 +70,7 @@ func (e *Engine) Run(ctx context.Context, plan *plans.Plan, opts RunOptions) (*R
 	if err := checkBindings((*ir.Plan)(plan).Program(), opts); err != nil {
 		return nil, err
 	}
-	ctx, stop := context.WithCancelCause(ctx)
+	ctx, stop := context.WithCancelCause(diskshare.With(ctx, e.manager.ReserveDisk))
 	defer stop(nil)
 	r := &run{stop: stop}
 	if err := e.enter(r); err != nil {

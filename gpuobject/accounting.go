@@ -23,7 +23,7 @@ type Usage struct {
 	Locked int64
 	// HostReserved is the host memory taken, which HostBudget limits, and HostUsed the part that holds objects.
 	HostBudget, HostReserved, HostUsed int64
-	// DiskUsed is what the spill file holds. DiskBudget is zero if there is no limit.
+	// DiskUsed is what the spill file holds, and what [Manager.ReserveDisk] has granted. DiskBudget is zero if there is no limit.
 	DiskBudget, DiskUsed int64
 	// Leaks counts the objects that the garbage collector found dropped without Free, and LeakedBytes is their size.
 	Leaks, LeakedBytes int64

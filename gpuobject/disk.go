@@ -3,6 +3,7 @@ package gpuobject
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/spillway-engine/spillway/gpuobject/internal/spill"
 	"github.com/spillway-engine/spillway/stats"
@@ -12,10 +13,56 @@ import (
 type diskTier struct {
 	*spill.Store
 	budget  int64 // zero for none
+	lent    int64 // to the files of others
 	objects map[*object]struct{}
 	jobs    []*job // not yet settled, oldest first
 	// refused is the file system's refusal of the last write. The next write takes it for a full budget.
 	refused error
+}
+
+// Used returns the bytes that count toward the budget.
+func (d *diskTier) Used() int64 { return d.Store.Used() + d.lent }
+
+func (d *diskTier) lacks(bytes int64) bool { return d.budget > 0 && bytes > d.budget-d.Used() }
+
+// dropCopies gives up the records of objects that are in memory too.
+func (d *diskTier) dropCopies() {
+	for o := range d.objects {
+		if o.onDisk && o.job == nil && (o.onHost || o.onDevice) {
+			o.dropDisk()
+			o.reoffer()
+		}
+	}
+}
+
+// ReserveDisk counts bytes of the caller's own temporary files toward the disk budget, until release
+// is first called. If they do not fit, the error is an [*OutOfMemoryError].
+func (m *Manager) ReserveDisk(bytes int64) (release func(), err error) {
+	if bytes < 0 {
+		return nil, fmt.Errorf("cannot reserve %d bytes of disk", bytes)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	d := &m.disk
+	if m.closed {
+		return nil, ErrClosed
+	}
+	if d.lacks(bytes) {
+		if d.dropCopies(); d.lacks(bytes) {
+			return nil, d.outOfSpace(bytes, nil)
+		}
+		if err := d.Trim(); err != nil { // a last resort, under the mutex
+			return nil, err
+		}
+	}
+	d.lent += bytes
+	m.root.UseDisk(d.Used())
+	return sync.OnceFunc(func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		d.lent -= bytes
+		m.root.UseDisk(d.Used())
+	}), nil
 }
 
 // lacksBacking reports whether err says that the host or the disk has no room.
@@ -30,14 +77,9 @@ func lacksBacking(err error) bool {
 // placeOnDisk gives o a record. If the disk is full, the copies of objects that are in memory too go first.
 func (m *Manager) placeOnDisk(o *object, act *stats.Activity) error {
 	d := &m.disk
-	full := func() bool { return d.refused != nil || d.budget > 0 && d.Used()+o.size > d.budget }
+	full := func() bool { return d.refused != nil || d.lacks(o.size) }
 	if full() {
-		for other := range d.objects {
-			if other.onDisk && other.job == nil && (other.onHost || other.onDevice) {
-				other.dropDisk()
-				other.reoffer()
-			}
-		}
+		d.dropCopies()
 	}
 	if full() {
 		if len(d.jobs) > 0 {

@@ -49,7 +49,7 @@ func (in *input) noteCount(format string, n int64, noun string) {
 
 // newSpool returns a spool that is closed with the input.
 func (in *input) newSpool() *spool.Spool {
-	s := spool.New(in.opts.TempDir)
+	s := spool.New(in.ctx, in.opts.TempDir)
 	in.closers = append(in.closers, s.Close)
 	return s
 }
@@ -200,7 +200,7 @@ func (p *part) seekable() (*io.SectionReader, error) {
 }
 
 func (p *part) spool(content io.Reader) error {
-	s := spool.New(p.in.opts.TempDir)
+	s := spool.New(p.in.ctx, p.in.opts.TempDir)
 	_, err := io.Copy(s, content)
 	if p.copy != nil {
 		err = errors.Join(err, p.copy.Close())

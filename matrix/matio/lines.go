@@ -198,7 +198,7 @@ func (l *lineReader) read(text []byte) ([]byte, error) {
 // readLongLine reads on to the end of the line that text begins. The line takes up memory only
 // once it is known to be within the limit.
 func (l *lineReader) readLongLine(text []byte) (_ []byte, err error) {
-	line := spool.New(l.in.opts.TempDir)
+	line := spool.New(l.in.ctx, l.in.opts.TempDir)
 	defer func() { err = errors.Join(err, line.Close()) }()
 	for {
 		end := bytes.IndexByte(text, '\n')

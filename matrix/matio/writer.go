@@ -31,7 +31,7 @@ type output struct {
 
 // newSpool returns a spool that is closed with the output.
 func (o *output) newSpool() *spool.Spool {
-	o.spools = append(o.spools, spool.New(o.opts.TempDir))
+	o.spools = append(o.spools, spool.New(o.ctx, o.opts.TempDir))
 	return o.spools[len(o.spools)-1]
 }
 

@@ -3,10 +3,14 @@ package spool
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+
+	"github.com/spillway-engine/spillway/internal/diskshare"
 )
 
 // inMemory is the most that is held without a file.
@@ -19,10 +23,14 @@ type Spool struct {
 	file   *os.File
 	filed  int64
 	linked bool // the system would not remove the file while it is open
+
+	reserve  diskshare.Reserver
+	releases []func() // for what is in the file
 }
 
 // New returns an empty Spool whose file, if it needs one, is in dir, or else in the system's folder.
-func New(dir string) *Spool { return &Spool{dir: dir} }
+// The file counts toward the disk budget that ctx carries, if any.
+func New(ctx context.Context, dir string) *Spool { return &Spool{dir: dir, reserve: diskshare.Of(ctx)} }
 
 // create prefers /var/tmp to /tmp, which is often in memory.
 func create(dir string) (*os.File, error) {
@@ -53,7 +61,12 @@ func (s *Spool) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (s *Spool) store(p []byte) (err error) {
+func (s *Spool) store(p []byte) error {
+	release, err := s.reserve(int64(len(p)))
+	if err != nil {
+		return &fs.PathError{Op: "write", Path: "a temporary file", Err: err}
+	}
+	s.releases = append(s.releases, release)
 	if s.file == nil {
 		if s.file, err = create(s.dir); err != nil {
 			return fmt.Errorf("make a temporary file: %w", err)
@@ -86,6 +99,9 @@ func (s *Spool) Close() (err error) {
 			err = errors.Join(err, os.Remove(s.file.Name()))
 		}
 	}
-	*s = Spool{dir: s.dir}
+	for _, release := range s.releases {
+		release()
+	}
+	*s = Spool{dir: s.dir, reserve: s.reserve}
 	return err
 }

@@ -16,7 +16,7 @@ import (
 func TestGivesBackItsBytesAndLeavesNoFile(t *testing.T) {
 	dir, want := t.TempDir(), make([]byte, 11<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(want)
-	s, done := spool.New(dir), 0
+	s, done := spool.New(t.Context(), dir), 0
 	for _, n := range []int{5, 3 << 20, 2 << 20, 7, 5 << 20, 1000} {
 		_, err := s.Write(want[done : done+n])
 		require.NoError(t, err)
@@ -31,6 +31,6 @@ func TestGivesBackItsBytesAndLeavesNoFile(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, files)
 
-	_, err = spool.New(filepath.Join(dir, "absent")).Write(want)
+	_, err = spool.New(t.Context(), filepath.Join(dir, "absent")).Write(want)
 	require.ErrorContains(t, err, "make a temporary file")
 }

@@ -1,0 +1,22 @@
+// Package diskshare carries a disk budget, in a context, to code that makes temporary files.
+package diskshare
+
+import "context"
+
+// Reserver counts bytes toward a budget until release is called, or else refuses them.
+type Reserver func(bytes int64) (release func(), err error)
+
+type key struct{}
+
+// With returns a context under which temporary files are counted by reserve.
+func With(ctx context.Context, reserve Reserver) context.Context {
+	return context.WithValue(ctx, key{}, reserve)
+}
+
+// Of returns the Reserver of a context. With none, it refuses nothing.
+func Of(ctx context.Context) Reserver {
+	if reserve, ok := ctx.Value(key{}).(Reserver); ok {
+		return reserve
+	}
+	return func(int64) (func(), error) { return func() {}, nil }
+}
