@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/spillway-engine/spillway/matrix/matio/internal/plug"
 )
@@ -18,6 +19,8 @@ const panelCells = 256 << 10
 
 // table reads a file one panel of rows at a time, its columns on all cores.
 type table struct {
+	data        *io.SectionReader
+	layouts     []format.RowGroup // of groups
 	rows        int64
 	names       []string
 	columns     []*column
@@ -38,7 +41,7 @@ type column struct {
 }
 
 func open(data *io.SectionReader, request plug.Request) (plug.Table, error) {
-	t := new(table)
+	t := &table{data: data}
 	var fields []*parquet.Column
 	var names []string
 	err := guarded(func() error {
@@ -46,7 +49,7 @@ func open(data *io.SectionReader, request plug.Request) (plug.Table, error) {
 		if err != nil {
 			return err
 		}
-		fields, t.groups = file.Root().Columns(), file.RowGroups()
+		fields, t.groups, t.layouts = file.Root().Columns(), file.RowGroups(), file.Metadata().RowGroups
 		for _, field := range fields {
 			names = append(names, field.Name())
 		}
@@ -115,11 +118,14 @@ func (t *table) beginGroup() error {
 	if err := t.Close(); err != nil {
 		return err
 	}
-	chunks := t.groups[0].ColumnChunks()
-	t.left, t.groups = t.groups[0].NumRows(), t.groups[1:]
+	chunks, layouts := t.groups[0].ColumnChunks(), t.layouts[0].Columns
+	t.left, t.groups, t.layouts = t.groups[0].NumRows(), t.groups[1:], t.layouts[1:]
 	for _, c := range t.columns {
 		if values := chunks[c.index].NumValues(); values != t.left {
 			return fmt.Errorf("a column has %d values in a group of %d rows", values, t.left)
+		}
+		if err := checkPages(t.data, &layouts[c.index].MetaData); err != nil {
+			return err
 		}
 		c.pages = chunks[c.index].Pages()
 	}
