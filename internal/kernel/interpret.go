@@ -20,7 +20,7 @@ var interpreterCode = func() *Code {
 	var text strings.Builder
 	line(&text, "enum { SCALARS = %d, RESULTS = %d, POINTERS = %d, INSTRS = %d, WORDS = %d, ROW_WIDTH = %d };",
 		MaxScalars, MaxResults, MaxOperands, interpretedInstrs, interpretedWords, MaxRowWidth)
-	line(&text, "FUNCTION double call(int function, double a, double b, double c) {\n  switch (function) {")
+	line(&text, "LARGE_FUNCTION double call(int function, double a, double b, double c) {\n  switch (function) {")
 	for _, f := range cell.All() {
 		if interpretable(f) {
 			line(&text, "    case %d: return %s;", f.ID, f.CUDA)

@@ -7,6 +7,7 @@ typedef long i64;
 typedef ulong u64;
 
 #define FUNCTION static inline __attribute__((always_inline))
+#define LARGE_FUNCTION static __attribute__((noinline))
 #define SHARED __local
 #define IN_SHARED __local
 #define IN_THREAD __private

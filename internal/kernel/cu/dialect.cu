@@ -6,6 +6,7 @@ typedef unsigned long long u64;
 #define KERNEL extern "C" __global__ void
 #define BOUNDED_KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
 #define FUNCTION static __device__ __forceinline__
+#define LARGE_FUNCTION FUNCTION
 #define SHARED __shared__
 // A pointer is to device memory, unless its type is marked as lying in shared memory or in the thread's own.
 #define IN_SHARED

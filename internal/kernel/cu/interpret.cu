@@ -46,9 +46,15 @@ BOUNDED_KERNEL(WIDEST_BLOCK, 1) interpret(IN_PLACE Params p, IN_PLACE Script scr
     for (int group = BLOCK_X; group < (int)p.groups; group += BLOCKS_X) {
       const Spot s = locate(p, group, script.flat, THREADS / LANES, LANES, items, col);
       for (int end = 0; end <= instrs; end++) {
+#ifdef OPENCL
+        // No barrier may stand under a condition: a compiler for CPUs copies all that follows for each way.
+        while (end < instrs && script.words[end].op != OP_ROW_REDUCE) end++;
+#endif
         const bool last = end == instrs;
         const Word r = last ? a : script.words[end];
+#ifndef OPENCL
         if (!last && r.op != OP_ROW_REDUCE) continue;
+#endif
         const bool along_row = !last || (aggregating && a.op == PER_ROW);
         Tally row = identity(r.reduction);
         for (int e = 0; e < items && INSIDE; e++) {
@@ -68,15 +74,27 @@ BOUNDED_KERNEL(WIDEST_BLOCK, 1) interpret(IN_PLACE Params p, IN_PLACE Script scr
             if (store.span == PER_CELL || leads) store_cell(OPERAND(store.index), at, script.single >> store.index & 1, v[store.a]);
           }
         }
+#ifndef OPENCL
         if (!along_row) continue;
+#endif
         row = ROW_REDUCE(r.reduction, row);
         if (!last) {
           v[end] = settled(r.reduction, row).value;
-        } else if (s.width > 0 && lane == 0) {
+        } else if (along_row && s.width > 0 && lane == 0) {
           settle(a.reduction, p.results[sweep], BLOCK_Y * p.height + s.start + s.row, row);
         }
       }
     }
+#ifdef OPENCL
+    const bool by_col = aggregating && a.op == PER_COL;
+    int e = 0;
+    do {
+      const Tally t = across_block(a.reduction, totals[e], LANES, THREADS, scratch);
+      if (by_col && THREAD < LANES && col + e * LANES < p.width) settle(a.reduction, p.results[sweep], BLOCK_X * p.width + col + e * LANES, t);
+    } while (by_col && ++e < items);
+    const Tally t = across_lanes(a.reduction, totals[0], THREADS, scratch);
+    if (aggregating && a.op == UNIFORM && THREAD == 0) settle(a.reduction, p.results[sweep], BLOCK_Y * BLOCKS_X + BLOCK_X, t);
+#else
     if (aggregating && a.op == PER_COL) {
       for (int e = 0; e < items; e++) {
         const Tally t = across_block(a.reduction, totals[e], LANES, THREADS, scratch);
@@ -86,5 +104,6 @@ BOUNDED_KERNEL(WIDEST_BLOCK, 1) interpret(IN_PLACE Params p, IN_PLACE Script scr
       const Tally t = across_lanes(a.reduction, totals[0], THREADS, warps[turn ^= 1]);
       if (THREAD == 0) settle(a.reduction, p.results[sweep], BLOCK_Y * BLOCKS_X + BLOCK_X, t);
     }
+#endif
   }
 }

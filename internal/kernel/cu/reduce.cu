@@ -88,12 +88,21 @@ FUNCTION Tally across_lanes(int op, Tally t, int lanes, IN_SHARED Tally* scratch
 // Merges the threads that are a multiple of `lanes` apart. The first `lanes` threads
 // get the results. scratch has a place for each thread.
 FUNCTION Tally across_block(int op, Tally t, int lanes, int threads, IN_SHARED Tally* scratch) {
+#ifdef OPENCL
+  scratch[THREAD] = t;
+  BARRIER();
+  if (THREAD < lanes) {
+    for (int i = THREAD + lanes; i < threads; i += lanes) t = merge(op, t, scratch[i]);
+  }
+  BARRIER();
+#else
   for (int half = threads / 2; half >= lanes; half /= 2) {
     if (THREAD >= half && THREAD < 2 * half) scratch[THREAD] = t;
     BARRIER();
     if (THREAD < half) t = merge(op, t, scratch[THREAD + half]);
   }
   if (threads > lanes) BARRIER();
+#endif
   return t;
 }
 
