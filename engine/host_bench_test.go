@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/spillway-engine/spillway/device"
+	"github.com/spillway-engine/spillway/device/devicetest"
 	"github.com/spillway-engine/spillway/engine"
 	"github.com/spillway-engine/spillway/engine/internal/dry"
 	"github.com/spillway-engine/spillway/internal/kernel"
@@ -37,6 +38,13 @@ func (idleGPU) Launch(*kernel.Code, kernel.Shape, ...kernel.Arg) error { return 
 
 // BenchmarkHostWork times the host's share of a step whose result the loop waits for. A card idles for that long.
 func BenchmarkHostWork(b *testing.B) {
+	runSmallSteps(b, idleCard{dry.New(device.Info{ID: "idle", Units: 132, Capability: "9.0"}, 80<<30)})
+}
+
+// BenchmarkSmallStep times the same step on the test device.
+func BenchmarkSmallStep(b *testing.B) { runSmallSteps(b, devicetest.Open(b)) }
+
+func runSmallSteps(b *testing.B, dev device.Device) {
 	plan, err := plans.Parse("step.dml", `
 		X = rand(rows=1000, cols=100, seed=1)
 		p = rand(rows=100, cols=1, seed=2)
@@ -48,7 +56,7 @@ func BenchmarkHostWork(b *testing.B) {
 			i = i + 1
 		}`, plans.Options{})
 	require.NoError(b, err)
-	e, err := engine.New(idleCard{dry.New(device.Info{ID: "idle", Units: 132, Capability: "9.0"}, 80<<30)}, engine.Config{})
+	e, err := engine.New(dev, engine.Config{})
 	require.NoError(b, err)
 	b.ReportAllocs()
 	b.ResetTimer()

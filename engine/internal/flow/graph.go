@@ -67,6 +67,7 @@ type Graph struct {
 	queue pipeline
 	pace  pacer
 
+	spare    spare
 	memory   memory
 	observer observer
 	// failure is an error that could not be returned where it arose, as in sparse work, which runs as it is built.

@@ -57,17 +57,13 @@ type pass struct {
 	// sideways says that the pass takes each of its vectors as its one row. See [Graph.sideways].
 	sideways bool
 
-	// room spares a small pass its allocations.
-	room struct {
-		operands [6]*operand
-		stages   [2]*stage
-	}
+	room passRoom
 }
 
 // planPass lays out a pass. It changes nothing that another attempt would notice.
 func (g *Graph) planPass(nodes []*Node, sideways bool) *pass {
-	p := &pass{g: g, walk: g.walkOf(nodes[0]), lead: nodes[0], sideways: sideways}
-	p.operands, p.stages = p.room.operands[:0], p.room.stages[:0]
+	p := g.newPass()
+	p.walk, p.lead, p.sideways = g.walkOf(nodes[0]), nodes[0], sideways
 	if sideways {
 		p.walk = walk{rows: 1}
 	}
@@ -129,7 +125,8 @@ func (p *pass) stays(n *Node) bool { return n.keep || n.aboard < n.riders || !p.
 func (p *pass) computes(n *Node) bool { return n.pass == p && n.pending() && p.gives(n) }
 
 func (p *pass) addOperand(n *Node, r role, aligned bool) *operand {
-	o := &operand{view: view{grid: p.g.gridOf(p.shape(n.rows, n.cols))}, role: r, node: n, aligned: aligned, index: len(p.operands)}
+	o := p.room.operands.take()
+	o.grid, o.role, o.node, o.aligned, o.index = p.g.gridOf(p.shape(n.rows, n.cols)), r, n, aligned, len(p.operands)
 	if aligned {
 		p.segmentRows = min(p.segmentRows, o.tileRows)
 	}

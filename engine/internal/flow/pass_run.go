@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"slices"
+
 	"github.com/spillway-engine/spillway/device"
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/kernel"
@@ -89,7 +91,7 @@ func (p *pass) name() string {
 
 func (p *pass) run() error {
 	g := p.g
-	return g.operate(p.name(), p.lead, func() error {
+	err := g.operate(p.name(), p.lead, func() error {
 		stepRows := p.bind()
 		if g.failure != nil {
 			return g.failure
@@ -123,6 +125,10 @@ func (p *pass) run() error {
 		}
 		return nil
 	})
+	if err == nil {
+		g.recycle(p)
+	}
+	return err
 }
 
 // bind gives the operands their matrices, marks the results as stored, and returns the rows of a step.
@@ -195,6 +201,9 @@ type step struct {
 	workspace device.Buffer
 	// spare is the offset of the part of the workspace that each kernel may use as it likes.
 	spare int64
+
+	work task
+	room stepRoom
 }
 
 type place struct {
@@ -215,8 +224,8 @@ func (s *step) corner(o *operand, row int64) (int64, int64) {
 
 func (p *pass) task(area rect) *task {
 	g := p.g
-	s := &step{pass: p, area: area, places: make([]place, len(p.operands))}
-	t := &task{requests: make([]gpuobject.Request, 0, len(p.operands)+1), wanted: make([]*gpuobject.Object, 0, len(p.operands))}
+	s := p.newStep(area)
+	t := &s.work
 	size := s.layOutWorkspace()
 	if size > 0 {
 		t.workspace(g, size)
@@ -318,6 +327,10 @@ func (s *step) shape(st *stage) kernel.Rows {
 
 func (s *step) launchPipeline(st *stage) error {
 	k := s.shape(st)
+	if st.sealed == nil {
+		st.sealed = s.g.seal(&st.program)
+	}
+	k.Program, k.Scalars = st.sealed, slices.Clone(st.scalars)
 	k.Operands = make([]device.Buffer, 0, int64(len(st.operands))*ceilDiv(k.Height, k.SegmentRows))
 	var cells int64
 	for _, o := range st.operands {

@@ -19,12 +19,9 @@ type stage struct {
 	product kind // applied or crossed, or zero for a pipeline
 	flipped bool
 
-	// room spares a short pipeline its allocations.
-	room struct {
-		operands [6]*operand
-		values   [6]nodeValue
-		instrs   [12]kernel.Instr
-	}
+	// sealed is the finished program as kernels get it, which outlives the stage.
+	sealed *kernel.Program
+	room   stageRoom
 }
 
 type nodeValue struct {
@@ -54,8 +51,7 @@ func (p *pass) pipelineFor(first int, width int64) int {
 			return i
 		}
 	}
-	s := &stage{width: width}
-	s.operands, s.values, s.program.Instrs = s.room.operands[:0], s.room.values[:0], s.room.instrs[:0]
+	s := p.newPipeline(width)
 	p.stages = append(p.stages, s)
 	return len(p.stages) - 1
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/spillway-engine/spillway/device"
 	"github.com/spillway-engine/spillway/device/devicetest"
 	"github.com/spillway-engine/spillway/eviction"
 	"github.com/spillway-engine/spillway/internal/cell"
@@ -59,6 +60,34 @@ func TestRewritingAMatrixMovesOnlyWhatDoesNotFit(t *testing.T) {
 		}
 	}
 	require.Equal(t, []float64{4 * tallRows * tallCols}, cellsOf(t, g, g.Reduce(kernel.Sum, All, x)))
+}
+
+// gapMeter notes the most kernels that were queued with no upload among them.
+type gapMeter struct {
+	device.Device
+	gap, longest int
+}
+
+func (m *gapMeter) Upload(dst device.Buffer, src []byte, timer device.Timer) (device.Ticket, error) {
+	m.gap = 0
+	return m.Device.Upload(dst, src, timer)
+}
+
+func (m *gapMeter) Launch(k device.Kernel, timer device.Timer) error {
+	m.gap++
+	m.longest = max(m.longest, m.gap)
+	return m.Device.Launch(k, timer)
+}
+
+func TestUploadsAreSpreadOverAScan(t *testing.T) {
+	meter := &gapMeter{Device: devicetest.Open(t)}
+	g := newGraph(t, meter, setup{budget: tallBytes * 3 / 4, tile: tallBytes / 128})
+	x := store(t, g, func() *Node { return g.Fill(tallRows, tallCols, g.Const(2)) })
+	for i := range 4 {
+		meter.longest = 0
+		store(t, g, func() *Node { return g.Reduce(kernel.Sum, All, g.Map(cell.Add, x, g.Const(float64(i)))) })
+	}
+	require.LessOrEqual(t, meter.longest, 8, "one tile in four streams")
 }
 
 func TestAssigningACellCopiesNoMatrix(t *testing.T) {
