@@ -88,6 +88,9 @@ func (g *gpu) Info() device.Info { return g.card.info() }
 // Compiles implements [journal.Compiler].
 func (g *gpu) Compiles() *journal.Compiles { return &g.compiles }
 
+// LimitLocalMemory makes the device, before its first launch, take itself for one with less local memory. It is for tests.
+func (g *gpu) LimitLocalMemory(bytes int64) { g.card.localBytes = min(g.card.localBytes, bytes) }
+
 func (g *gpu) usable() error {
 	if g.closed.Load() {
 		return device.ErrClosed

@@ -22,6 +22,8 @@ type Processor struct {
 	// SharedBytes is the shared memory for a program's products with narrow matrices. With 0 it can hold none.
 	SharedBytes int64
 	Strategy    Strategy
+	// FallsBack reports a card that has the host run the kernels that it cannot.
+	FallsBack bool
 }
 
 // Strategy says how a GPU runs a program that it could interpret or compile.

@@ -1,3 +1,5 @@
+//go:build !linux
+
 package opencl
 
 func keepingSignals(f func()) { f() }
