@@ -32,12 +32,14 @@ func (p piece) target(r rect) rect {
 type assembly struct {
 	title  string
 	pieces []piece
+	// growing marks a bind that may stay in parts. See grow.go.
+	growing bool
 }
 
 func (a assembly) name() string { return a.title }
 
 func transposition(rows, cols int64) operator {
-	return assembly{"transpose", []piece{{from: rect{0, 0, rows, cols}, flip: true}}}
+	return assembly{title: "transpose", pieces: []piece{{from: rect{0, 0, rows, cols}, flip: true}}}
 }
 
 // Slice returns rows x cols cells of x, from the given row and column on, counting from 0.
@@ -51,8 +53,12 @@ func (g *Graph) Slice(x *Node, row, col, rows, cols int64) *Node {
 		return g.Fill(rows, cols, x.args[0])
 	case x.kind == transposed:
 		return g.Transpose(g.Slice(x.args[0], col, row, cols, rows))
+	case x.growing():
+		if part := g.sliceGrowing(x, rect{row, col, rows, cols}); part != nil {
+			return part
+		}
 	}
-	return g.add(&Node{kind: operated, rows: rows, cols: cols, op: assembly{"index", []piece{{from: rect{row, col, rows, cols}}}}}, x)
+	return g.operation(assembly{title: "index", pieces: []piece{{from: rect{row, col, rows, cols}}}}, rows, cols, x)
 }
 
 // CBind returns equally tall matrices side by side.
@@ -85,14 +91,12 @@ func (g *Graph) bound(n *Node, op assembly, parts []*Node) *Node {
 }
 
 func (a assembly) run(g *Graph, out view, args []view) error {
-	// Each tile of a transpose needs a little of every tile of its argument, so many are filled at once.
-	band := 1
 	if a.pieces[0].flip {
-		band = int(max(1, g.cfg.Budget/2/(g.tileCells*kernel.CellSize)))
+		return g.transposeInto(out, args[0], 0)
 	}
-	for first := 0; first < len(out.tiles); first += band {
+	for tile := range out.tiles {
 		for _, p := range a.pieces {
-			if err := g.copyPiece(out, first, min(first+band, len(out.tiles)), args[p.arg], p); err != nil {
+			if err := g.copyPiece(out, tile, tile+1, args[p.arg], p); err != nil {
 				return err
 			}
 		}
@@ -113,35 +117,46 @@ func (g *Graph) copyPiece(dst view, first, end int, src view, p piece) error {
 	for from := range src.tilesIn(wanted) {
 		area := p.target(src.bounds(from).meet(wanted))
 		t := &task{}
-		var targets []tileRef
+		var copies []tileCopy
 		for to := range dst.tilesIn(area) {
 			if to >= first && to < end {
-				targets = append(targets, t.write(g, dst, to))
+				copies = append(copies, tileCopy{t.write(g, dst, to), area, p})
 			}
 		}
-		if len(targets) == 0 {
+		if len(copies) == 0 {
 			continue
 		}
-		source := t.read(src, from)
-		t.run = func(l *gpuobject.Lease) error {
-			for _, target := range targets {
-				to := target.bounds.meet(area)
-				r := p.source(to)
-				k := &kernel.Copy{
-					Dst: target.at(l, to.row, to.col), Src: source.at(l, r.row, r.col), Rows: r.rows, Cols: r.cols, Transpose: p.flip,
-					DstSingle: target.single, SrcSingle: source.single,
-				}
-				if err := g.launch(k, 2*r.cells()); err != nil {
-					return err
-				}
-			}
-			return nil
-		}
-		if err := g.push(t); err != nil {
+		if err := g.pushCopies(t, t.read(src, from), copies); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// tileCopy brings what a piece puts into an area, as far as that lies in one tile.
+type tileCopy struct {
+	target tileRef
+	area   rect
+	piece  piece
+}
+
+// pushCopies queues t to make copies from one tile.
+func (g *Graph) pushCopies(t *task, source tileRef, copies []tileCopy) error {
+	t.run = func(l *gpuobject.Lease) error {
+		for _, c := range copies {
+			to := c.target.bounds.meet(c.area)
+			r := c.piece.source(to)
+			k := &kernel.Copy{
+				Dst: c.target.at(l, to.row, to.col), Src: source.at(l, r.row, r.col), Rows: r.rows, Cols: r.cols, Transpose: c.piece.flip,
+				DstSingle: c.target.single, SrcSingle: source.single,
+			}
+			if err := g.launch(k, 2*r.cells()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return g.push(t)
 }
 
 // copyInto queues the copies that bring a piece of src into dst.

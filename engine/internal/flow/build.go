@@ -70,10 +70,8 @@ func (g *Graph) Map(f *cell.Func, args ...*Node) *Node {
 	if constants == len(args) {
 		return g.Const(f.Apply(values[0], values[1], values[2]))
 	}
-	if n.cells() > 0 && slices.ContainsFunc(args, (*Node).Sparse) {
-		if result := g.mapSparse(f, n.rows, n.cols, args); result != nil {
-			return result
-		}
+	if n.cells() > 0 && slices.ContainsFunc(args, (*Node).sparseOrFilling) {
+		return g.mapFromSparse(n, args)
 	}
 	return g.add(n, args...)
 }

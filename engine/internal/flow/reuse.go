@@ -45,6 +45,7 @@ type lineage struct {
 	computed bool
 	// derived lists the recipes of which this is the youngest argument, most recent last.
 	derived []*lineage
+	room    [3]*lineage // for derived
 }
 
 // ancestry is what a node knows of how it was made.
@@ -52,6 +53,8 @@ type ancestry struct {
 	lineage *lineage
 	// factors are what a product was asked to multiply. They are not references, and may have died.
 	factors [2]*Node
+	// filling marks a cellwise node that fills the zeros of a sparse matrix. See sparse_chain.go.
+	filling bool
 }
 
 // memory is what a graph remembers.
@@ -130,6 +133,9 @@ func (g *Graph) derive(from *lineage, r *recipe) *lineage {
 	}
 	g.memory.serial++
 	l := &lineage{serial: g.memory.serial, recipe: *r, epoch: g.memory.epoch}
+	if from.derived == nil {
+		from.derived = from.room[:0]
+	}
 	from.derived = append(from.derived, l)
 	return l
 }

@@ -29,7 +29,7 @@ type schedule struct {
 	placement
 }
 
-// Flush computes and stores the nodes that variables hold.
+// Flush computes and stores the nodes that variables hold, or the parts of those that are growing.
 func (g *Graph) Flush() error { return g.compute(math.MaxInt64) }
 
 // Tidy flushes if very many nodes are pending.
@@ -131,7 +131,9 @@ func (g *Graph) findDue(cells int64, targets []*Node) []*Node {
 	}
 	for _, n := range slices.Backward(g.pending) {
 		if n.holds > 0 {
-			if held, _ := n.untransposed(); held.pending() {
+			if held, _ := n.untransposed(); held.growing() {
+				g.eachInput(held, func(part *Node, _ bool) { need(part, n.cells() <= cells, false) })
+			} else if held.pending() {
 				need(held, n.cells() <= cells, false)
 			}
 		}

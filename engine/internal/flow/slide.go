@@ -167,7 +167,7 @@ func (s sliding) footprint(g *Graph, b nest) (cells float64) {
 
 // chooseStep returns the size of a step. It starts from the images of one tile, and halves the loop that saves most.
 func (s sliding) chooseStep(g *Graph, operands []*boxed) nest {
-	size, limit := s.whole(), min(g.cfg.Budget/2/kernel.CellSize, mostSlideCells)
+	size, limit := s.whole(), min(g.withinAlloc(g.cfg.Budget/2)/kernel.CellSize, mostSlideCells)
 	if g.processor.Host {
 		limit = min(limit, mostHostSlideCells)
 	}

@@ -9,9 +9,12 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel"
 )
 
-// mostExpanded is how many pending cellwise nodes are computed at the entries of a pattern alone.
-// Their operands, half a tile each, must fit in half the budget.
-const mostExpanded = 6
+// Pending cellwise nodes are computed at the entries of a pattern alone, until there are mostExpanded
+// of them or they have added mostBranches operands. Those, half a tile each, must fit in half the budget.
+const (
+	mostExpanded = 16
+	mostBranches = 6
+)
 
 // mapSparse applies f to arguments of which some are sparse. It returns nil if the result has to be computed dense.
 func (g *Graph) mapSparse(f *cell.Func, rows, cols int64, args []*Node) *Node {
@@ -40,9 +43,9 @@ func (g *Graph) mapSparse(f *cell.Func, rows, cols int64, args []*Node) *Node {
 		for i, pattern := range patterns {
 			patterns[i] = g.flip(pattern)
 		}
-		return g.chosen(g.Transpose(g.mapEntries(f, patterns, args)))
+		return g.chosen(g.Transpose(g.mapEntries(f, f == cell.Mul, patterns, args)))
 	}
-	return g.chosen(g.mapEntries(f, patterns, args))
+	return g.chosen(g.mapEntries(f, f == cell.Mul, patterns, args))
 }
 
 func (n *Node) sameEntries(o *Node) bool {
@@ -67,18 +70,18 @@ func (g *Graph) keepsZeros(f *cell.Func, pattern *Node, args []*Node) bool {
 }
 
 // mapEntries computes f where any of the patterns has an entry, or for a product where all have one.
-func (g *Graph) mapEntries(f *cell.Func, patterns, args []*Node) *Node {
+func (g *Graph) mapEntries(f *cell.Func, product bool, patterns, args []*Node) *Node {
 	s := &sampler{g: g, pattern: patterns[0]}
 	switch {
 	case len(patterns) == 1:
-	case f != cell.Mul:
+	case !product:
 		s.pattern = g.union(patterns)
 	case patterns[1].data.sparse.nnz < s.pattern.data.sparse.nnz:
 		s.pattern = patterns[1]
 	}
 	result := s.apply(f, args)
 	for _, other := range patterns {
-		if f == cell.Mul && other != s.pattern { // a zero that is not stored clears NaN
+		if product && other != s.pattern { // a zero that is not stored clears NaN
 			result = s.emit(kernel.Instr{Op: kernel.OpMap, Func: cell.IfElse, Args: [3]kernel.Value{s.valueOf(other), result, s.scalar(0)}})
 		}
 	}
@@ -116,6 +119,7 @@ type sampler struct {
 	inputs   []*Node // what the sources read
 	known    []nodeValue
 	expanded int
+	branches int
 }
 
 // sample is the keys of a tile, and room for a value at each.
@@ -191,8 +195,8 @@ func (s *sampler) compute(n *Node) kernel.Value {
 	case !whole:
 	case n.op == densification{}:
 		return s.valueOf(g.same(n.args[0]))
-	case n.kind == mapped && s.expanded < mostExpanded:
-		s.expanded += max(1, len(n.args)-1)
+	case n.kind == mapped && s.expanded < mostExpanded && s.branches < mostBranches:
+		s.expanded, s.branches = s.expanded+1, s.branches+n.branches()
 		return s.apply(n.fn, n.args)
 	default:
 		if left, right := g.rowFactors(n); left != nil {
@@ -200,6 +204,17 @@ func (s *sampler) compute(n *Node) kernel.Value {
 		}
 	}
 	return s.load(func(to sample) { g.gatherCells(to, n) }, n)
+}
+
+// branches returns how many of a cellwise node's arguments are matrices, besides the first.
+func (n *Node) branches() int {
+	count := -1
+	for _, arg := range n.args {
+		if arg.cells() > 1 {
+			count++
+		}
+	}
+	return max(count, 0)
 }
 
 // rowFactors returns the matrices for which n is left t(right), if n is a pending product whose inner side fits in a tile.

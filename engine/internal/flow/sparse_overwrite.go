@@ -38,9 +38,8 @@ func (g *Graph) Overwrite(x *Node, row, col int64, part *Node, repeated bool) *N
 	if x.flipped {
 		r, part = r.flippedIf(true), g.Transpose(part)
 	}
-	hole := kernel.Relocation{Row: r.row, Col: r.col, Rows: r.rows, Cols: r.cols, Outside: true}
 	whole := rect{0, 0, x.rows, x.cols}.flippedIf(x.flipped)
-	result := g.eagerly("sparse assign", whole.rows, whole.cols, []*Node{part}, func() *matrix { return g.rebuild(x.data, hole, part) })
+	result := g.eagerly("sparse assign", whole.rows, whole.cols, []*Node{part}, func() *matrix { return g.rebuild(x.data, r, part) })
 	if x.flipped {
 		return g.Transpose(result)
 	}
@@ -75,8 +74,9 @@ func (g *Graph) restored(x *Node, transpose func(*matrix) *matrix) *Node {
 	return g.Transpose(t)
 }
 
-// rebuild returns old with part in a hole. It takes the other tiles away from old.
-func (g *Graph) rebuild(old *matrix, hole kernel.Relocation, part *Node) *matrix {
+// rebuild returns old with part in a range, which may lie below its last row. It takes the other tiles away from old.
+func (g *Graph) rebuild(old *matrix, r rect, part *Node) *matrix {
+	hole := kernel.Relocation{Row: r.row, Col: r.col, Rows: r.rows, Cols: r.cols, Outside: true}
 	g.bringNear(old)
 	first, end := old.sparse.between(kernel.KeyOf(hole.Row, hole.Col), kernel.KeyOf(hole.Row+hole.Rows-1, hole.Col+hole.Cols-1))
 	if first == end && len(old.tiles) > 0 { // join a neighbour, or every write between two tiles would add one
@@ -94,7 +94,7 @@ func (g *Graph) rebuild(old *matrix, hole kernel.Relocation, part *Node) *matrix
 		g.pour(wholeShare(part, hole.Row, hole.Col), all.newRun())
 	}
 	all.closeRun()
-	p := g.newPacker(old.sparse.rows, old.sparse.cols, 0)
+	p := g.newPacker(max(old.sparse.rows, r.row+r.rows), old.sparse.cols, 0)
 	p.emit = func(s *list) { p.packSplit(s, max(leastSplit, old.sparse.nnz/mostSplits)) }
 	g.mergeRuns(all.runs, &p.funnel)
 	if g.failure == nil {

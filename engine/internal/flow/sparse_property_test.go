@@ -291,7 +291,7 @@ func TestSparseOperatorsAgreeWithPlainLoops(t *testing.T) {
 		"cellwise": (*sparseCase).cellwise, "sampled product": (*sparseCase).sampledProduct, "product": (*sparseCase).products,
 		"aggregate": (*sparseCase).aggregate, "slice": (*sparseCase).slice, "assign": (*sparseCase).assign, "bind": (*sparseCase).bind,
 		"reshape": (*sparseCase).reshape, "diag": (*sparseCase).diagonal, "table": (*sparseCase).table,
-		"statistic": (*sparseCase).statistic, "gather": (*sparseCase).gather,
+		"statistic": (*sparseCase).statistic, "gather": (*sparseCase).gather, "chain": (*sparseCase).chain,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

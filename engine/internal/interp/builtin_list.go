@@ -50,7 +50,7 @@ func (b *box) sublist(s span) value {
 	if b.names != nil {
 		names = b.names[s.start:][:s.count]
 	}
-	return listOf(b.items[s.start:][:s.count], names)
+	return listOf(slices.Clone(b.items[s.start:][:s.count]), names)
 }
 
 // replaceItems puts the items and names of a list v in a span of the same length, or else v itself in a span of one.
@@ -115,7 +115,7 @@ func (b *box) extended(item value) (value, error) {
 	if !b.grows {
 		longer.items, longer.names = slices.Clip(b.items), slices.Clip(b.names)
 	}
-	b.grows = false
+	b.grows, b.own = false, false
 	if b.names == nil && item.names != nil {
 		longer.names = b.allNames()
 	}

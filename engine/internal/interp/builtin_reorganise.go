@@ -89,12 +89,14 @@ func bindColumns(m *machine, c *ir.Call, args []value) (value, error) {
 	if areTwoStrings(args) {
 		return m.join(args[0], "\n", args[1])
 	}
-	parts, err := bindable(c, args, "rows", func(n *flow.Node) shape { return shape{n.Cols(), n.Rows()} })
+	parts, err := bindable(c, args, "rows", turnedShapeOf)
 	if err != nil {
 		return value{}, err
 	}
 	return matrixValue(m.g.CBind(parts...)), nil
 }
+
+func turnedShapeOf(n *flow.Node) shape { return shape{n.Cols(), n.Rows()} }
 
 func bindRows(m *machine, c *ir.Call, args []value) (value, error) {
 	if areTwoStrings(args) {

@@ -72,6 +72,9 @@ func (m *machine) assign(s *ir.Assign) error {
 	if c := m.appendsToTarget(s); c != nil {
 		return m.growList(s.Target.Slot, c)
 	}
+	if c := m.bindsToTarget(s); c != nil {
+		return m.growMatrix(s.Target.Slot, c)
+	}
 	v, err := m.eval(s.Value)
 	if err != nil {
 		return err
@@ -102,6 +105,9 @@ func (m *machine) store(t *ir.Target, v value, accumulate bool) error {
 		old := m.vars[t.Slot]
 		if old.kind == unset {
 			return notSet(t.Pos, t.Name)
+		}
+		if old.kind == listKind && !accumulate {
+			return m.fail(t.Pos, m.storeItems(t, v))
 		}
 		var err error
 		if t.Part != nil {

@@ -32,7 +32,7 @@ type value struct {
 	*box            // of a string or a list; a $argument of any kind has its text as typed
 }
 
-// box is the content of a string or a list. Only holds and grows ever change.
+// box is the content of a string or a list. Only holds, grows and own ever change, unless own is set.
 type box struct {
 	text  string
 	items []value
@@ -40,6 +40,7 @@ type box struct {
 	size  int      // the items at all depths
 	holds int      // the variables and held lists that have this list
 	grows bool     // no other list uses the spare capacity of items and names
+	own   bool     // one variable has this list, and nothing else can have seen it or its items' array
 }
 
 func intValue(i int64) value         { return value{kind: intKind, bits: uint64(i)} }
@@ -132,7 +133,7 @@ func (s shape) check() error {
 
 // checkFrom is check for the result of some operands. If one is sparse, only the sides have a limit.
 func (s shape) checkFrom(operands ...*flow.Node) error {
-	if max(s.rows, s.cols) <= math.MaxInt32 && slices.ContainsFunc(operands, (*flow.Node).Sparse) {
+	if max(s.rows, s.cols) <= math.MaxInt32 && slices.ContainsFunc(operands, (*flow.Node).MaybeSparse) {
 		return nil
 	}
 	return s.check()
@@ -165,6 +166,7 @@ func (m *machine) hold(v value, name string) {
 	if v.node != nil {
 		m.g.Hold(v.node, name)
 	} else if v.kind == listKind {
+		v.own = false
 		if v.holds++; v.holds == 1 {
 			for _, item := range v.items {
 				m.hold(item, name)

@@ -1,0 +1,66 @@
+package flow
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/spillway-engine/spillway/csr"
+	"github.com/spillway-engine/spillway/device/devicetest"
+	"github.com/spillway-engine/spillway/internal/cell"
+	"github.com/spillway-engine/spillway/internal/kernel"
+)
+
+// chain draws an expression of up to three matrices and some scalars.
+func (c *sparseCase) chain(rows, cols int64) pair {
+	leaves := []pair{c.sparse(rows, cols), c.sparse(rows, cols), oneOf(c, c.sparse, c.sparse, c.dense)(rows, cols)}
+	constant := func() pair {
+		v := oneOf(c, 1.0, 1, 2, -1)
+		return pair{node: c.g.Const(v), want: plain{1, 1, []float64{v}}}
+	}
+	x := c.mapped(oneOf(c, cell.Add, cell.Equal, cell.Max), rows, cols, leaves[0], constant())
+	for range 1 + c.rng.IntN(14) {
+		other := oneOf(c, constant(), constant(), c.dense(1, 1), x, oneOf(c, leaves...))
+		switch f := oneOf(c, cell.Add, cell.Sub, cell.Sub, cell.Mul, cell.Min, cell.Greater, cell.Not, cell.IfElse); f.Arity() {
+		case 1:
+			x = c.mapped(f, rows, cols, x)
+		case 2:
+			x = c.mapped(f, rows, cols, x, other)
+		default:
+			x = c.mapped(f, rows, cols, other, x, constant())
+		}
+	}
+	return x
+}
+
+func TestAChainThatKeepsZerosNeedsNoDenseMatrix(t *testing.T) {
+	const side = kernel.MaxSide
+	g := newGraph(t, devicetest.Open(t), setup{budget: 64 << 10})
+	s := fromEntries(t, g, side, side, csr.Entry{Col: 5, Value: 3}, csr.Entry{Row: side - 1, Value: 8})
+	u := fromEntries(t, g, side, side, csr.Entry{Col: 5, Value: 1}, csr.Entry{Row: 7, Value: 4})
+	zero, one, log := g.Const(0), g.Const(1), cell.Lookup("log")
+	plusOne := func(x *Node) *Node { return g.Map(cell.Add, x, one) }
+	total := g.Reduce(kernel.Sum, All, u)
+	for want, x := range map[float64]*Node{
+		math.Log(36): g.Map(log, plusOne(s)),
+		math.Log(10): g.Map(log, plusOne(g.Transpose(u))),
+		math.Log(24): g.Map(cell.IfElse, s, g.Map(log, s), zero),
+		7 + 8 + 4:    g.Map(cell.Sub, g.Map(cell.Mul, plusOne(s), plusOne(u)), one),
+		11:           g.Map(cell.Sub, g.Map(cell.Add, s, total), total),
+	} {
+		require.True(t, x.Sparse(), want)
+		require.InEpsilon(t, want, sumOf(t, g, x), 1e-14)
+	}
+}
+
+func TestTheFormatOfAChainDoesNotDependOnWhatWasStored(t *testing.T) {
+	for _, stored := range []bool{false, true} {
+		g := newGraph(t, devicetest.Open(t), setup{})
+		a := g.Map(cell.Add, fromEntries(t, g, 9, 9, csr.Entry{Value: 3}), g.Const(1))
+		if g.Hold(a, "A"); stored {
+			require.NoError(t, g.Flush())
+		}
+		require.False(t, g.Map(cell.Sub, a, g.Const(1)).Sparse())
+	}
+}
