@@ -254,6 +254,9 @@ func (c *call) chooseGeometry() error {
 		return fmt.Errorf("no card runs a grid of %v with %d bytes of shared memory", g.Grid, g.Shared)
 	}
 	c.geometry = kernel.Geometry{Grid: g.Grid, Block: g.Block, Shared: cmp.Or(g.Shared, c.sharedPerThread*threads)}
+	if most := c.kernel.function.MostShared; most > 0 && (c.geometry.Shared == 0 || c.geometry.Shared > most) {
+		return fmt.Errorf("its pointers to local memory need a Geometry.Shared of 1 to %d bytes, not %d", most, c.geometry.Shared)
+	}
 	return nil
 }
 

@@ -56,7 +56,7 @@ func readFile(t *testing.T, name string) []byte {
 func (r *rig) loadSource(src gpuobject.Source) *gpuobject.Kernel {
 	r.t.Helper()
 	k, err := r.Load(r.t.Context(), src)
-	if errors.Is(err, errors.ErrUnsupported) && !r.onCard() {
+	if errors.Is(err, errors.ErrUnsupported) && !r.onCard() && (src.OpenCL == "" || !r.onOpenCL()) {
 		r.t.Skip(err)
 	}
 	require.NoError(r.t, err)
@@ -65,7 +65,9 @@ func (r *rig) loadSource(src gpuobject.Source) *gpuobject.Kernel {
 
 func (r *rig) load(name string) *gpuobject.Kernel {
 	r.t.Helper()
-	return r.loadSource(gpuobject.Source{Name: name, CUDA: string(readFile(r.t, "testdata/kernels.cu")), Go: inGo[name]})
+	return r.loadSource(gpuobject.Source{
+		Name: name, CUDA: string(readFile(r.t, "testdata/kernels.cu")), OpenCL: string(readFile(r.t, "testdata/kernels.cl")), Go: inGo[name],
+	})
 }
 
 func (r *rig) onCard() bool { return strings.HasPrefix(r.dev.Info().ID, "cuda") }
@@ -209,7 +211,7 @@ func cardRig(t *testing.T) *rig {
 	t.Helper()
 	r := newRig(t, devicetest.Open(t), gpuobject.Config{Budget: mib})
 	if !r.onCard() {
-		t.Skip("needs a GPU")
+		t.Skip("needs a CUDA device")
 	}
 	return r
 }

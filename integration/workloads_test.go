@@ -48,6 +48,7 @@ func TestWorkloadsGiveTheResultsOfSystemDS(t *testing.T) {
 					require.InEpsilon(t, w.result, out.Result, 1e-9, policy)
 					require.LessOrEqual(t, out.Stats.PeakDeviceBytes, out.Stats.BudgetBytes)
 					require.Equal(t, budget > 0 && w.name != "small", out.Stats.Totals[stats.Evict].Count > 0, "evictions")
+					require.Zero(t, out.Stats.Totals[stats.HostFallback].Count, "fall-backs to the host")
 					results[out.Result] = append(results[out.Result], policy)
 				}
 				require.Len(t, results, 1, "the policies agree to the bit")
@@ -76,8 +77,8 @@ func TestASolverStepMovesOnlyWhatDoesNotFit(t *testing.T) {
 // The driver's own count must agree with ours. Another process on the card would disturb it.
 func TestTheDriverSeesNoMoreThanTheBudget(t *testing.T) {
 	dev := devicetest.Open(t)
-	if dev.Info().Host {
-		t.Skip("needs a GPU")
+	if !strings.HasPrefix(dev.Info().ID, "cuda") {
+		t.Skip("needs a CUDA device, whose driver tells what is free")
 	}
 	const budget = 8 * mib
 	runAll := func(after func()) {

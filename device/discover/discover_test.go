@@ -70,14 +70,15 @@ func TestANamedDeviceThatIsMissingIsAnError(t *testing.T) {
 	_, _, errAll := machine(busy).open("cuda")
 	_, _, errOne := machine(busy, nil).open("cuda:0")
 	_, _, errReal := Open("cuda:9999")
-	for _, err := range []error{errNone, errAll, errOne, errReal} {
+	_, _, errOpenCL := Open("opencl:9999")
+	for _, err := range []error{errNone, errAll, errOne, errReal, errOpenCL} {
 		require.ErrorIs(t, err, device.ErrUnavailable)
 		require.NotErrorIs(t, err, ErrBadSpec)
 	}
 }
 
 func TestMalformedSpecs(t *testing.T) {
-	for _, spec := range []string{"gpu", "0", "cuda:", "cuda:-1", "cuda:+1", "cuda:x", "cuda:0:0", "cuda0", "cpu:0", " cpu", "cuda:99999999999"} {
+	for _, spec := range []string{"gpu", "0", "cuda:", "cuda:-1", "cuda:+1", "cuda:x", "cuda:0:0", "cuda0", "cpu:0", " cpu", "cuda:99999999999", "opencl:", "opencl0", "opencl:-1", "opencl:0:0"} {
 		_, _, err := Open(spec)
 		require.ErrorIs(t, err, ErrBadSpec, spec)
 		require.NotErrorIs(t, err, device.ErrUnavailable)

@@ -16,7 +16,6 @@ const foreignPrelude = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#pragma O
 type foreign struct {
 	// places holds the place among all parameters of each that takes an argument, and local those of the pointers to local memory.
 	places, local []uintptr
-	localBytes    int64 // that the kernel declares itself
 }
 
 var valueSizes = map[string]int{
@@ -57,7 +56,7 @@ func (g *gpu) inspect(handle uintptr, p program) (*kernel.Function, *foreign, er
 		return nil, nil, err
 	}
 	f := &kernel.Function{Handle: handle, MaxThreads: max(most, block[0]*block[1]*block[2]), Block: block, Params: []int{}}
-	k := &foreign{localBytes: local}
+	k := &foreign{}
 	for place := range uintptr(count) {
 		space, errSpace := query[uint32](clGetKernelArgInfo, handle, place, argSpace)
 		name, errName := queryText(clGetKernelArgInfo, handle, place, argType)
@@ -81,6 +80,13 @@ func (g *gpu) inspect(handle uintptr, p program) (*kernel.Function, *foreign, er
 		}
 		k.places, f.Params = append(k.places, place), append(f.Params, size)
 		f.Types = append(f.Types, kernel.ParamType{Name: strings.TrimSpace(name), Pointer: pointer, Number: valueSizes[name] > 0})
+	}
+	room := g.card.localBytes - local
+	if room < int64(len(k.local)) {
+		return nil, nil, fmt.Errorf("it declares %d bytes of local memory, and the device has %d", local, g.card.localBytes)
+	}
+	if len(k.local) > 0 {
+		f.MostShared = int(room) / len(k.local)
 	}
 	return f, k, nil
 }
@@ -108,12 +114,6 @@ func (b *batch) LaunchForeign(f *kernel.Function, geometry kernel.Geometry, args
 	g.kernels.mu.Unlock()
 	if k == nil || len(args) != len(k.places) {
 		return errors.New("the kernel is of another device, or has other parameters")
-	}
-	if local := k.localBytes + int64(len(k.local))*int64(geometry.Shared); local > g.card.localBytes {
-		return fmt.Errorf("it needs %d bytes of local memory, and the device has %d", local, g.card.localBytes)
-	}
-	if len(k.local) > 0 && geometry.Shared == 0 {
-		return errors.New("it has a pointer to local memory: set Geometry.Shared")
 	}
 	words, _, err := g.pack(args)
 	if err != nil {

@@ -1,11 +1,12 @@
 // Ownkernel runs two kernels of its own over data four times the budget, with gpuobject alone.
-// On a card they are CUDA C, and on the CPU device Go functions.
+// On a card they are CUDA C or OpenCL C, and on the CPU device Go functions.
 package main
 
 import (
 	"context"
 	_ "embed"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -26,6 +27,9 @@ const (
 //go:embed polynomial.cu
 var cudaC string
 
+//go:embed polynomial.cl
+var openCLC string
+
 func polynomial(cells []float64, n int32, c []float64) {
 	for i, x := range cells[:n] {
 		cells[i] = c[0] + x*(c[1]+x*c[2])
@@ -41,7 +45,9 @@ func countAbove(cells []float64, n int32, limit float64, count []int32) {
 }
 
 func main() {
-	dev, notice, err := discover.Open("auto")
+	name := flag.String("device", "auto", "the device: auto, cpu, cuda or opencl")
+	flag.Parse()
+	dev, notice, err := discover.Open(*name)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -62,8 +68,8 @@ func run(ctx context.Context, dev device.Device, out io.Writer) (err error) {
 	defer func() { err = errors.Join(err, m.Close()) }()
 	scope := m.NewScope("example")
 
-	evaluate, errEvaluate := m.Load(ctx, gpuobject.Source{Name: "polynomial", CUDA: cudaC, Go: polynomial})
-	count, errCount := m.Load(ctx, gpuobject.Source{Name: "count_above", CUDA: cudaC, Go: countAbove})
+	evaluate, errEvaluate := m.Load(ctx, gpuobject.Source{Name: "polynomial", CUDA: cudaC, OpenCL: openCLC, Go: polynomial})
+	count, errCount := m.Load(ctx, gpuobject.Source{Name: "count_above", CUDA: cudaC, OpenCL: openCLC, Go: countAbove})
 	coefficients, errConstant := gpuobject.NewConstant(ctx, scope, []float64{1, -2, 1})
 	data, errData := wholeNumbers(ctx, scope)
 	if err := errors.Join(errEvaluate, errCount, errConstant, errData); err != nil {

@@ -38,6 +38,8 @@ type Function struct {
 	Types []ParamType
 	// Block, unless zero, is the only size of block that the kernel runs in.
 	Block [3]int
+	// MostShared, if positive, says that the kernel needs dynamic shared memory, and how much it may have.
+	MostShared int
 }
 
 // ParamType is the declared type of a parameter.

@@ -37,6 +37,9 @@ func (c *Code) InOpenCL() (string, error) {
 		t.inPlace[m[1]] = true
 	}
 	text = t.definitions(text)
+	if !t.found {
+		return "", fmt.Errorf("there is no kernel %s for OpenCL: %w", c.Entry, errors.ErrUnsupported)
+	}
 	if needs := onlyCUDA.FindString(macro.ReplaceAllString(text, "")); needs != "" {
 		return "", fmt.Errorf("OpenCL C has no %s: %w", needs, errors.ErrUnsupported)
 	}
@@ -79,6 +82,7 @@ func chooseLines(text string) string {
 // translation respells the functions of one source text.
 type translation struct {
 	entry   string
+	found   bool
 	inPlace map[string]bool // the types of IN_PLACE parameters
 	// pointers holds the entry's IN_PLACE parameters, which macros may name.
 	pointers []string
@@ -100,6 +104,7 @@ func (t *translation) definitions(text string) string {
 			out.WriteString(t.function(kind+name, params, body))
 		} else if name == t.entry {
 			out.WriteString(t.kernel(params, body))
+			t.found = true
 		}
 		text = text[end:]
 	}
