@@ -22,7 +22,7 @@ type blocking struct {
 // chooseBlocking returns the blocks that touch the fewest tiles, among those that
 // leave enough of the budget for the tiles that are on their way in and out.
 func (p *multiplication) chooseBlocking() blocking {
-	limit := min(p.cfg.Budget/16*9, mostBlockBytes) / kernel.CellSize
+	limit := p.withinAlloc(min(p.cfg.Budget/16*9, mostBlockBytes)) / kernel.CellSize
 	if p.processor.Host {
 		limit = min(limit, mostHostBlockBytes/kernel.CellSize)
 	}

@@ -143,7 +143,7 @@ func (g *Graph) operate(name string, n *Node, work func() error) error {
 // launch queues a kernel that touches about the given number of cells.
 func (g *Graph) launch(k kernel.Kernel, cells int64) error {
 	timer := g.act.Queue(stats.Event{Kind: stats.Kernel, Bytes: cells * kernel.CellSize, Object: k.Name()})
-	if err := g.submit(k, timer); err != nil {
+	if err := g.submit(g.watched(k, timer, cells)); err != nil {
 		return fmt.Errorf("%s kernel: %w", k.Name(), err)
 	}
 	g.noteCompiles()

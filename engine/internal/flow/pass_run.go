@@ -62,7 +62,7 @@ func (p *pass) stepRows() int64 {
 	if p.cutWidth > 0 || p.segmentRows >= p.rows || p.g.tight() || host && p.hasProduct() {
 		return p.segmentRows
 	}
-	limit := p.g.cfg.Budget / 4
+	limit := p.g.withinAlloc(p.g.cfg.Budget/2) / 2
 	if host {
 		limit = min(limit, mostHostStep)
 	}

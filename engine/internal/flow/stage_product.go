@@ -2,6 +2,7 @@ package flow
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/spillway-engine/spillway/device"
 	"github.com/spillway-engine/spillway/internal/kernel"
@@ -18,7 +19,7 @@ const (
 
 // processorOf returns what kernels may know of a device.
 func processorOf(info device.Info) kernel.Processor {
-	p := kernel.Processor{Host: info.Host, Units: max(info.Units, 1)}
+	p := kernel.Processor{Host: info.Host, Units: max(info.Units, 1), FallsBack: strings.HasPrefix(info.ID, "opencl")}
 	// Matrix units for float64 came with capability 8. A block may have at least 99 KiB of shared memory there,
 	// and 163 on the cards for data centres. The kernel needs some for itself.
 	switch capability, _ := strconv.ParseFloat(info.Capability, 64); { // 0 for the host
