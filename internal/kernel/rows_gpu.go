@@ -28,6 +28,8 @@ func (r *Rows) geometry(l layout, plain bool) geometry {
 	g := geometry{flat: l.flat, block: blockThreads, lanes: blockThreads, items: flatWidth / blockThreads, pointers: MaxOperands}
 	if len(r.Operands) > MaxOperands {
 		g.pointers = MaxPointers
+	} else if r.segments() == 1 { // packing unused parameters would slow a small launch
+		g.pointers = max(len(r.Operands), 1)
 	}
 	switch {
 	case r.Program.HasProducts():
@@ -78,6 +80,7 @@ func (r *Rows) OnGPU(g GPU) error {
 	shape := Shape{GridX: int(l.parts), GridY: int(l.chunks), Block: geo.block}
 	code, args := interpreterCode, (*buffer)[:0]
 	if v := p.variant(geo); r.interprets(v, geo) {
+		geo.pointers = MaxOperands
 		args = p.appendScript(r.appendParams(args, geo, results, MaxScalars, MaxResults), geo)
 	} else {
 		v.generate.Do(func() { v.code = &Code{Entry: "rows", Source: generate(p, geo)} })
@@ -123,10 +126,7 @@ func (r *Rows) appendParams(args []Arg, geo geometry, results []Result, scalarsL
 }
 
 func pad(args []Arg, n int) []Arg {
-	for range n {
-		args = append(args, Arg{})
-	}
-	return args
+	return append(args, make([]Arg, n)...)
 }
 
 var argPool = sync.Pool{New: func() any {
