@@ -57,8 +57,8 @@ type Config struct {
 	// Policy chooses what to evict, and must serve no other engine. The default is [eviction.Lookahead].
 	Policy eviction.Policy
 	// TileSize is the most bytes in a tile, rounded down to a power of two. It may be an eighth
-	// of the budget at most. The default is a 32nd of the budget, between 4 KiB and 64 MiB, and at most
-	// an eighth of a HostBudget that is set.
+	// of the budget at most. The default is a 32nd of the budget, but at least 4 KiB, at most 32 MiB
+	// (64 MiB from a budget of 8 GiB), and at most an eighth of a HostBudget that is set.
 	TileSize int64
 	// Precision is Double by default.
 	Precision Precision
@@ -111,6 +111,9 @@ func New(dev device.Device, cfg Config) (*Engine, error) {
 	}
 	if e.tileSize == 0 {
 		e.tileSize = flow.TileSize(e.budget)
+		for most := dev.Info().MaxAlloc; most > 0 && e.tileSize > max(most/tilesInBudget, 2*minTileSize); {
+			e.tileSize /= 2
+		}
 		for cfg.HostBudget > 0 && e.tileSize > max(cfg.HostBudget/tilesOnHost, minTileSize) {
 			e.tileSize /= 2
 		}

@@ -64,9 +64,18 @@ func runOnInputs(t *testing.T, e *engine.Engine, source string, opts plans.Optio
 
 func (c oracleCase) check(t *testing.T, e *engine.Engine, opts plans.Options) {
 	t.Helper()
+	out, _ := runOnInputs(t, e, c.script(), opts)
+	c.checkOutput(t, out)
+}
+
+func (c oracleCase) script() string {
 	last := strings.LastIndex(c.source, ";") + 1
-	out, _ := runOnInputs(t, e, c.source[:last]+"\nRESULT = as.matrix("+c.source[last:]+`)
-		print("result " + nrow(RESULT) + " " + ncol(RESULT) + " " + toString(RESULT, rows=-1, cols=-1, decimal=18))`, opts)
+	return c.source[:last] + "\nRESULT = as.matrix(" + c.source[last:] + `)
+		print("result " + nrow(RESULT) + " " + ncol(RESULT) + " " + toString(RESULT, rows=-1, cols=-1, decimal=18))`
+}
+
+func (c oracleCase) checkOutput(t *testing.T, out string) {
+	t.Helper()
 	_, out, _ = strings.Cut(out, "result ")
 	fields := strings.Fields(out)
 	require.Equal(t, []string{strconv.Itoa(c.rows), strconv.Itoa(c.cols)}, fields[:2], "the shape")

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/diskshare"
 	"github.com/spillway-engine/spillway/internal/ir"
+	"github.com/spillway-engine/spillway/internal/ranks"
 	"github.com/spillway-engine/spillway/plans"
 	"github.com/spillway-engine/spillway/stats"
 )
@@ -88,11 +90,14 @@ func (e *Engine) Run(ctx context.Context, plan *plans.Plan, opts RunOptions) (*R
 }
 
 func (e *Engine) interpret(ctx context.Context, r *run, plan *plans.Plan, opts RunOptions) (err error) {
-	g := flow.New(ctx, flow.Config{
+	g, err := flow.NewSpread(ctx, flow.Config{
 		Device: e.dev, Manager: e.manager, Activity: r.activity, Name: plan.Name(), Budget: e.budget, TileSize: e.tileSize,
 		Single: e.single,
-	})
-	b := &binder{ctx: ctx, engine: e, g: g, keeper: flow.NewKeeper(g)}
+	}, ranks.Hash(fmt.Sprintf("%q", opts.Args)), opts.Notice)
+	if err != nil {
+		return err
+	}
+	b := &binder{ctx: ctx, engine: e, g: g.Graph, keeper: flow.NewKeeper(g.Graph)}
 	err = errPanicked // unless the function returns
 	defer func() {
 		keepFirst(&err, g.Close())

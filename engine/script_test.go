@@ -97,13 +97,17 @@ func scriptOutput(ctx context.Context, e *engine.Engine, source string, args map
 }
 
 func (c *scriptCase) run(t *testing.T, e *engine.Engine) {
+	c.runBy(t, func() (string, error) { return scriptOutput(t.Context(), e, c.source, c.args) })
+}
+
+func (c *scriptCase) runBy(t *testing.T, run func() (string, error)) {
 	require.True(t, c.output != "" || c.errorLine != 0, "the case expects nothing")
 	files, err := fs.Sub(scriptFiles, "testdata/scripts/files")
 	require.NoError(t, err)
 	c.args["dir"] = t.TempDir()
 	require.NoError(t, os.CopyFS(c.args["dir"], files))
 
-	output, err := scriptOutput(t.Context(), e, c.source, c.args)
+	output, err := run()
 	assert.Equal(t, c.output, output)
 	if c.errorLine == 0 {
 		require.NoError(t, err)

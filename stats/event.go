@@ -40,12 +40,13 @@ const (
 	DiskRead                 // a copy from disk to host
 	HostFallback             // a computation that the host did for the device
 	Compile                  // a kernel compiled, or fetched from the cache, and loaded
+	Network                  // a call to the other ranks of an MPI job: the bytes that this rank gave, and the time, waiting included
 	numKinds
 )
 
 var kindNames = [numKinds]string{
 	"alloc", "reuse", "memset", "free", "upload", "download",
-	"convert", "evict", "kernel", "disk_write", "disk_read", "host_fallback", "compile",
+	"convert", "evict", "kernel", "disk_write", "disk_read", "host_fallback", "compile", "network",
 }
 
 // String gives the kind's name in spans, metrics and reports.

@@ -29,6 +29,11 @@ type SparseStream struct {
 // Walk passes the chosen cells to take until that returns false: in row order,
 // or square by square where most rows of a square are empty. It calls goOn between bands of squares.
 func (s SparseStream) Walk(take func(row, col int64, value float64) bool, goOn func() bool) {
+	s.WalkRows(0, s.Rows, take, goOn)
+}
+
+// WalkRows is Walk for the rows first to end-1.
+func (s SparseStream) WalkRows(first, end int64, take func(row, col int64, value float64) bool, goOn func() bool) {
 	var w well
 	g := newLCG(s.Seed)
 	for i := range w.state {
@@ -39,7 +44,13 @@ func (s SparseStream) Walk(take func(row, col int64, value float64) bool, goOn f
 		step = 1
 	}
 	band := make([]sparseSquare, ceilDiv(s.Cols, randomSide))
-	for top := int64(0); top < s.Rows && goOn(); top += randomSide {
+	for top := int64(0); top < end && goOn(); top += randomSide {
+		if top+randomSide <= first {
+			for range 2 * len(band) {
+				w.next()
+			}
+			continue
+		}
 		rows := min(randomSide, s.Rows-top)
 		for i := range band {
 			high := uint64(w.next()) << 32
@@ -48,7 +59,7 @@ func (s SparseStream) Walk(take func(row, col int64, value float64) bool, goOn f
 		for row := int64(0); row < rows; row += step {
 			for i := range band {
 				for q := &band[i]; q.at < min(row+step, rows)*q.cols; q.advance() {
-					if !take(top+q.at/q.cols, int64(i)*randomSide+q.at%q.cols, q.value()) {
+					if at, value := top+q.at/q.cols, q.value(); at >= first && at < end && !take(at, int64(i)*randomSide+q.at%q.cols, value) {
 						return
 					}
 				}

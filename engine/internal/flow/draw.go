@@ -11,12 +11,12 @@ const mostReservoir = 1 << 20
 
 // Normal returns the standard normal matrix that SystemDS makes from a seed.
 func (g *Graph) Normal(rows, cols, seed int64) *Node {
-	return g.operation(normalDraws{seed}, rows, cols)
+	return g.operation(normalDraws{seed, excerpt{0, rows}}, rows, cols)
 }
 
 // Poisson returns counts with a mean of lambda, which is positive and finite.
 func (g *Graph) Poisson(rows, cols int64, lambda float64, seed int64) *Node {
-	return g.operation(drawing{kernel.Sequence{Rule: kernel.Counts, Seed: seed, Mean: lambda}}, rows, cols)
+	return g.operation(drawing{Sequence: kernel.Sequence{Rule: kernel.Counts, Seed: seed, Mean: lambda}}, rows, cols)
 }
 
 // Sample returns a column of numbers from 1 to population. Without replacement, size is at most the population.
@@ -28,7 +28,7 @@ func (g *Graph) Sample(population, size int64, replace bool, seed int64) *Node {
 	case population <= mostReservoir:
 		return g.operation(reservoir{population, seed}, size, 1)
 	}
-	return g.operation(drawing{kernel.Sequence{Rule: rule, Seed: seed, Population: population}}, size, 1)
+	return g.operation(drawing{Sequence: kernel.Sequence{Rule: rule, Seed: seed, Population: population}}, size, 1)
 }
 
 // generate queues a kernel for each tile.
@@ -44,19 +44,25 @@ func (g *Graph) generate(out view, fill func(dst kernel.View, r rect) kernel.Ker
 	return nil
 }
 
-type normalDraws struct{ seed int64 }
+type normalDraws struct {
+	seed int64
+	excerpt
+}
 
 func (normalDraws) name() string { return "rand" }
 
 func (n normalDraws) run(g *Graph, out view, _ []view) error {
-	stream := kernel.NewStream(out.rows, out.cols, n.seed)
+	stream := kernel.NewStream(n.height, out.cols, n.seed)
 	return g.generate(out, func(dst kernel.View, r rect) kernel.Kernel {
-		return &kernel.Normal{Dst: dst, Stream: stream, Row: r.row, Col: r.col, Rows: r.rows, Cols: r.cols}
+		return &kernel.Normal{Dst: dst, Stream: stream, Row: n.top + r.row, Col: r.col, Rows: r.rows, Cols: r.cols}
 	})
 }
 
-// drawing fills a matrix, row by row, with the start of a sequence.
-type drawing struct{ kernel.Sequence }
+// drawing fills a matrix, row by row, with a sequence, less what would fill so many rows on top.
+type drawing struct {
+	kernel.Sequence
+	top int64
+}
 
 func (d drawing) name() string {
 	if d.Rule == kernel.Counts {
@@ -67,7 +73,7 @@ func (d drawing) name() string {
 
 func (d drawing) run(g *Graph, out view, _ []view) error {
 	return g.generate(out, func(dst kernel.View, r rect) kernel.Kernel {
-		return &kernel.Excerpt{Sequence: d.Sequence, Dst: dst.Buffer, First: r.row*out.cols + r.col, N: r.cells()}
+		return &kernel.Excerpt{Sequence: d.Sequence, Dst: dst.Buffer, First: (d.top+r.row)*out.cols + r.col, N: r.cells()}
 	})
 }
 

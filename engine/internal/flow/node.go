@@ -68,6 +68,8 @@ type Node struct {
 
 	site *stats.Site
 	name string
+	// portion is set only in a [Spread] of several ranks.
+	portion *portion
 
 	ancestry
 	schedule
@@ -107,7 +109,9 @@ func (g *Graph) enter(n *Node, args ...*Node) *Node {
 	}
 	n.args = append(n.inline[:0], args...)
 	for _, arg := range args {
-		arg.refs++
+		if arg.refs++; arg.portion != nil {
+			arg.portion.claim(n)
+		}
 	}
 	if n.kind != constant {
 		g.pending = append(g.pending, n)
@@ -158,6 +162,9 @@ func (g *Graph) unref(n *Node) {
 	}
 	if n.data != nil {
 		g.release(n.data)
+	}
+	if n.portion != nil {
+		n.portion.release()
 	}
 	n.kind, n.data, n.ancestry = dead, nil, ancestry{}
 	g.dropArgs(n)

@@ -30,6 +30,8 @@ type intake struct {
 	rows, cols int64
 	next       kernel.Key
 	unordered  bool
+	// presort, if set, takes the entries until the last has come.
+	presort *presorter
 }
 
 func (g *Graph) newIntake() *intake {
@@ -56,6 +58,35 @@ func (in *intake) send() {
 	if n == 0 {
 		return
 	}
+	if in.unordered && n == in.most && n <= leastHostRun {
+		switch {
+		case g.Dry(): // the device gets them in order
+			in.unordered = false
+		case in.presort == nil:
+			in.presort = &presorter{g: g}
+		}
+	}
+	if in.presort != nil {
+		in.presort.add(in.keys, in.values)
+	} else {
+		in.upload()
+	}
+	in.keys, in.values, in.unordered = in.keys[:0], in.values[:0], false
+}
+
+// close sends what is still held.
+func (in *intake) close() {
+	in.send()
+	if p := in.presort; p != nil && in.g.failure == nil {
+		in.closeRun()
+		in.presort, in.next = nil, 0
+		p.drain(in.put)
+		in.send()
+	}
+}
+
+func (in *intake) upload() {
+	g, n := in.g, len(in.keys)
 	batch := g.newList(int64(n))
 	request, err := g.write(batch.view, 0)
 	g.fail(err)
@@ -75,7 +106,6 @@ func (in *intake) send() {
 	default:
 		in.open.add(batch)
 	}
-	in.keys, in.values, in.unordered = in.keys[:0], in.values[:0], false
 }
 
 // imported returns the sparse matrix of the entries that fill puts in. fill returns the size.
@@ -86,7 +116,7 @@ func (g *Graph) imported(name string, fill func(in *intake) (rows, cols int64)) 
 		if g.fail(checkSides(rows, cols)); in.rows > rows || in.cols > cols {
 			g.fail(fmt.Errorf("the entries need a matrix of %d x %d, but it is %d x %d", in.rows, in.cols, rows, cols))
 		}
-		in.send()
+		in.close()
 		return in.finish(rows, cols)
 	})
 	if !n.Sparse() {
@@ -141,11 +171,17 @@ func (g *Graph) SparseRandom(rows, cols int64, sparsity float64, law kernel.Dist
 	if err := checkSides(rows, cols); err != nil {
 		return nil, err
 	}
-	n := g.chosen(g.imported("sparse rand", func(in *intake) (int64, int64) {
+	n := g.sparseRandomRows(kernel.SparseStream{Rows: rows, Cols: cols, Sparsity: sparsity, Law: law, Seed: seed}, 0, rows)
+	return n, g.failure
+}
+
+// sparseRandomRows returns so many rows of a random matrix, from first on.
+func (g *Graph) sparseRandomRows(stream kernel.SparseStream, first, rows int64) *Node {
+	return g.chosen(g.imported("sparse rand", func(in *intake) (int64, int64) {
 		start, count := g.act.Now(), int64(0)
-		kernel.SparseStream{Rows: rows, Cols: cols, Sparsity: sparsity, Law: law, Seed: seed}.Walk(func(row, col int64, value float64) bool {
+		stream.WalkRows(first, first+rows, func(row, col int64, value float64) bool {
 			count++
-			return in.put(row, col, value)
+			return in.put(row-first, col, value)
 		}, func() bool {
 			g.fail(g.ctx.Err())
 			return g.failure == nil
@@ -153,9 +189,8 @@ func (g *Graph) SparseRandom(rows, cols int64, sparsity float64, law kernel.Dist
 		if !g.processor.Host {
 			g.act.Record(stats.Event{Kind: stats.HostFallback, Bytes: count * kernel.EntrySize, Object: "sparse rand"}, start)
 		}
-		return rows, cols
+		return rows, stream.Cols
 	}))
-	return n, g.failure
 }
 
 // NonZeros returns the number of cells of x that are not zero.

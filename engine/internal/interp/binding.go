@@ -119,8 +119,9 @@ func (m *machine) readBound(c *ir.Call, args []value) (v value, bound bool, err 
 		v, err = m.readPath(in.File.Path, in.File.Options)
 	case in.Matrix != nil:
 		var n *flow.Node
-		n, err = in.Matrix()
-		v = matrixValue(n)
+		if n, err = in.Matrix(); err == nil {
+			v = matrixValue(m.g.Divide(n))
+		}
 	default:
 		err = &BindingError{name, errors.New("the plan reads it, but it is an output")}
 	}

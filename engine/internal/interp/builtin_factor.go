@@ -28,7 +28,7 @@ func ofSquare(compute func(*flow.Graph, *flow.Node) (*flow.Node, error), wrap fu
 		if err := checkSquare(c, args[0]); err != nil {
 			return value{}, err
 		}
-		n, err := compute(m.g, args[0].node)
+		n, err := compute(m.g.Graph, args[0].node)
 		return wrap(n), err
 	}
 }

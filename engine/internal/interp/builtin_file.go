@@ -10,6 +10,7 @@ import (
 
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/internal/ir"
+	"github.com/spillway-engine/spillway/internal/ranks"
 	"github.com/spillway-engine/spillway/matrix/matio"
 )
 
@@ -88,6 +89,9 @@ func (m *machine) readPath(path string, opts matio.Options) (value, error) {
 	if v, ok := m.dryWritten(path); ok {
 		return v, nil
 	}
+	if err := m.checkRereadable(path); err != nil {
+		return value{}, err
+	}
 	opts.TempDir = cmp.Or(opts.TempDir, m.opts.TempDir)
 	r, err := matio.OpenContext(m.ctx, path, opts)
 	if errors.Is(err, matio.ErrScalar) {
@@ -96,7 +100,12 @@ func (m *machine) readPath(path string, opts matio.Options) (value, error) {
 		return value{}, err
 	}
 	defer func() { _ = r.Close() }() // only read
-	v, err := m.importFile(path, r)
+	var v value
+	if m.g.Alone() {
+		v, err = m.importFile(path, r)
+	} else {
+		v, err = m.importShared(path, opts, r)
+	}
 	if err != nil {
 		return value{}, err
 	}
@@ -134,7 +143,13 @@ func (m *machine) readScalar(path, asked string) (value, error) {
 	if v, ok := m.dryWritten(path); ok {
 		return v, nil
 	}
+	if err := m.checkRereadable(path); err != nil {
+		return value{}, err
+	}
 	text, stored, err := matio.ReadScalar(path)
+	if err == nil {
+		err = m.g.Agree("the content of "+path, ranks.Hash(text, stored))
+	}
 	if err != nil {
 		return value{}, err
 	}
@@ -204,23 +219,36 @@ func (m *machine) writePath(x value, path string, opts matio.Options) error {
 	case m.g.Dry():
 		return m.dryWrite(x, path)
 	case x.isScalar():
-		return m.writeScalar(x, path)
+		return m.written(m.writeScalar(x, path))
 	}
-	if strings.EqualFold(cmp.Or(opts.Format, matio.FormatOf(path)), "npz") && x.node.Sparse() {
+	return m.written(m.writeMatrix(x.node, path, opts))
+}
+
+func (m *machine) writeMatrix(x *flow.Node, path string, opts matio.Options) error {
+	out := m.g.Outlet(x)
+	if strings.EqualFold(cmp.Or(opts.Format, matio.FormatOf(path)), "npz") && out.Sparse {
 		opts.Sparse = true
 	}
 	opts.TempDir = cmp.Or(opts.TempDir, m.opts.TempDir)
-	w, err := matio.CreateContext(m.ctx, path, x.node.Rows(), x.node.Cols(), opts)
-	if err != nil {
-		return err
+	var w *matio.Writer
+	var err error
+	if m.g.Leads() {
+		if w, err = matio.CreateContext(m.ctx, path, x.Rows(), x.Cols(), opts); err != nil {
+			return err
+		}
+		defer w.Abort()
 	}
-	defer w.Abort()
-	if x.node.Sparse() && w.Sparse() {
-		err = cmp.Or(w.WriteEntries(nil), m.g.ExportEntries(x.node, w.WriteEntries))
-	} else {
-		err = m.g.Export(x.node, w.Write)
+	asEntries, err := m.g.Largest(boolValue(w != nil && out.Sparse && w.Sparse()).int())
+	switch {
+	case err != nil:
+	case asEntries == 0:
+		err = out.Cells(w.Write)
+	case w == nil:
+		err = out.Entries(nil)
+	default:
+		err = cmp.Or(w.WriteEntries(nil), out.Entries(w.WriteEntries))
 	}
-	if err != nil {
+	if err != nil || w == nil {
 		return err
 	}
 	return w.Commit()
@@ -228,7 +256,7 @@ func (m *machine) writePath(x value, path string, opts matio.Options) error {
 
 func (m *machine) writeScalar(x value, path string) error {
 	x, err := m.onHost(x)
-	if err != nil {
+	if err != nil || !m.g.Leads() {
 		return err
 	}
 	valueType := [...]string{boolKind: "boolean", intKind: "int", doubleKind: "double", stringKind: "string"}[x.kind]

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"strings"
 
 	"github.com/spillway-engine/spillway/engine/internal/flow"
@@ -81,15 +80,15 @@ func (m *machine) fromCells(cells []float64, s shape) (value, error) {
 }
 
 // seedOf returns an optional seed, or a fresh one for -1.
-func seedOf(v value) int64 {
+func (m *machine) seedOf(v value) int64 {
 	if seed := v.intOr(-1); seed != -1 {
 		return seed
 	}
-	return rand.Int64()
+	return m.g.Seed()
 }
 
 func random(m *machine, _ *ir.Call, args []value) (value, error) {
-	s, sparsity, seed := shape{args[0].intOr(1), args[1].intOr(1)}, args[4].floatOr(1), seedOf(args[6])
+	s, sparsity, seed := shape{args[0].intOr(1), args[1].intOr(1)}, args[4].floatOr(1), m.seedOf(args[6])
 	d, err := distributionOf(strings.ToLower(args[5].textOr("uniform")), args[2].floatOr(0), args[3].floatOr(1), args[7].floatOr(1))
 	switch {
 	case err != nil:
@@ -153,7 +152,7 @@ func sample(m *machine, c *ir.Call, args []value) (value, error) {
 	if err := (shape{size, 1}).check(); err != nil {
 		return value{}, err
 	}
-	return matrixValue(m.g.Sample(population, size, replace.boolOr(false), seedOf(seed))), nil
+	return matrixValue(m.g.Sample(population, size, replace.boolOr(false), m.seedOf(seed))), nil
 }
 
 func sequence(m *machine, _ *ir.Call, args []value) (value, error) {

@@ -19,7 +19,7 @@ const (
 )
 
 func imageBuiltins() map[string]builtin {
-	type graph = flow.Graph
+	type graph = flow.Spread
 	return map[string]builtin{
 		"conv2d":                 windowed((*graph).Conv2D, outputs, images, filters),
 		"conv2d_backward_filter": windowed((*graph).Conv2DBackwardFilter, filters, images, outputs),
@@ -36,7 +36,7 @@ func imageBuiltins() map[string]builtin {
 
 // windowed makes a function whose matrices, in the given roles, are followed by
 // input_shape, filter_shape or pool_size, stride and padding.
-func windowed(build func(g *flow.Graph, a, b *flow.Node, w kernel.Sweep) *flow.Node, result role, roles ...role) builtin {
+func windowed(build func(g *flow.Spread, a, b *flow.Node, w kernel.Sweep) *flow.Node, result role, roles ...role) builtin {
 	return func(m *machine, c *ir.Call, args []value) (value, error) {
 		w, planes, err := m.window(c.Native.Params[len(roles):], args[len(roles):])
 		if err != nil {
@@ -104,7 +104,7 @@ func (m *machine) readSizes(name string, list value, sizes []*int64) error {
 	return nil
 }
 
-func biased(build func(g *flow.Graph, x, bias *flow.Node) *flow.Node) builtin {
+func biased(build func(g *flow.Spread, x, bias *flow.Node) *flow.Node) builtin {
 	return func(m *machine, c *ir.Call, args []value) (value, error) {
 		x, bias := args[0].node, args[1].node
 		if bias.Cols() != 1 || bias.Rows() == 0 || x.Cols()%bias.Rows() != 0 {

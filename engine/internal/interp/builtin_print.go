@@ -6,7 +6,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/internal/ir"
@@ -30,8 +29,8 @@ func insist(_ *machine, _ *ir.Call, args []value) (value, error) {
 
 // now gives nanoseconds since 1970, by a clock that never goes back, once the work asked for so far is done.
 func now(m *machine, _ *ir.Call, _ []value) (value, error) {
-	err := m.g.Sync()
-	return intValue(m.started.UnixNano() + time.Since(m.started).Nanoseconds()), err
+	nanoseconds, err := m.g.Now()
+	return intValue(nanoseconds), err
 }
 
 func printLine(m *machine, _ *ir.Call, args []value) (value, error) {

@@ -51,7 +51,7 @@ func triangle(strict, withDiagonal *cell.Func) builtin {
 		}
 		mask := m.g.Map(test, m.g.RowNumbers(x.Rows()), m.g.ColNumbers(x.Cols()))
 		if args[2].boolOr(false) {
-			if x.Sparse() { // so that the mask is computed only at the entries
+			if x.MaybeSparse() { // so that the mask is computed only at the entries
 				mask = m.g.Map(cell.Mul, m.g.Map(cell.NotEqual, x, m.g.Const(0)), mask)
 			}
 			return matrixValue(m.g.Map(cell.IfElse, mask, x, m.g.Const(0))), nil

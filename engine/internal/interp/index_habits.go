@@ -25,7 +25,7 @@ const slicesBeforeHabit = 3
 
 func (m *machine) slice(x *flow.Node, rows, cols span) *flow.Node {
 	slice := m.g.Slice
-	if x.Sparse() {
+	if x.MaybeSparse() {
 		recent, count := m.habits.sliced[:], 0
 		for _, n := range recent {
 			if n == x {
@@ -42,7 +42,7 @@ func (m *machine) slice(x *flow.Node, rows, cols span) *flow.Node {
 
 // overwrite returns x with part in it. The result must replace x in its variable.
 func (m *machine) overwrite(x *flow.Node, row, col int64, part *flow.Node) *flow.Node {
-	if !x.Sparse() {
+	if !x.MaybeSparse() {
 		return m.g.Assign(x, row, col, part)
 	}
 	recent, before := m.habits.written[:], 0

@@ -12,7 +12,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/internal/ir"
@@ -39,14 +38,14 @@ type Options struct {
 
 // Run runs a program to its end and waits for the device. It leaves no node
 // held, even if it fails. An error that belongs to a line is an [*ir.Error].
-func Run(ctx context.Context, program *ir.Program, g *flow.Graph, opts Options) error {
-	if opts.Stdout == nil {
+func Run(ctx context.Context, program *ir.Program, g *flow.Spread, opts Options) error {
+	if opts.Stdout == nil || !g.Leads() {
 		opts.Stdout = io.Discard
 	}
-	if opts.Notice == nil {
+	if opts.Notice == nil || !g.Leads() {
 		opts.Notice = func(string) {}
 	}
-	m := &machine{ctx: ctx, g: g, opts: opts, link: program.Link, sites: make([]site, program.Statements), started: time.Now()}
+	m := &machine{ctx: ctx, g: g, opts: opts, link: program.Link, sites: make([]site, program.Statements)}
 	if err := m.bindArguments(program); err != nil {
 		return err
 	}
@@ -68,15 +67,15 @@ func Run(ctx context.Context, program *ir.Program, g *flow.Graph, opts Options) 
 
 // machine is the state of one run.
 type machine struct {
-	ctx     context.Context
-	g       *flow.Graph
-	opts    Options
-	started time.Time
-	args    []value // by ir.Argument.Index
-	sites   []site  // by statement, each filled on first use
+	ctx   context.Context
+	g     *flow.Spread
+	opts  Options
+	args  []value // by ir.Argument.Index
+	sites []site  // by statement, each filled on first use
 
 	guesses *guesses // of a dry run
 	habits  habits
+	agreed  map[string]bool // the scripts that the ranks have compared
 
 	argNames []string // of args
 	link     func(ir.Lookup) (*ir.Program, error)
@@ -124,6 +123,7 @@ func (m *machine) enter(s *ir.StmtInfo) {
 	known := &m.sites[s.ID]
 	if known.site == nil {
 		m.noteSource(s.Source)
+		m.agreeOnSource(s.Source)
 		line, col, text := s.Locate()
 		*known = site{s, &stats.Site{File: s.Source.Name, Line: line, Col: col, Text: strings.TrimSpace(text)}}
 	}

@@ -79,7 +79,7 @@ func (m *machine) assign(s *ir.Assign) error {
 	if err != nil {
 		return err
 	}
-	if old := m.vars[s.Target.Slot]; s.Target.Part != nil && old.kind == matrixKind && old.node.Sparse() {
+	if old := m.vars[s.Target.Slot]; s.Target.Part != nil && old.kind == matrixKind && old.node.MaybeSparse() {
 		m.keepOnly(v, mark)
 	}
 	return m.store(&s.Target, v, s.Accumulate)

@@ -133,7 +133,7 @@ func (s shape) check() error {
 
 // checkFrom is check for the result of some operands. If one is sparse, only the sides have a limit.
 func (s shape) checkFrom(operands ...*flow.Node) error {
-	if max(s.rows, s.cols) <= math.MaxInt32 && slices.ContainsFunc(operands, (*flow.Node).Sparse) {
+	if max(s.rows, s.cols) <= math.MaxInt32 && slices.ContainsFunc(operands, (*flow.Node).MaybeSparse) {
 		return nil
 	}
 	return s.check()
