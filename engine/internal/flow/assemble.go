@@ -49,6 +49,8 @@ func (g *Graph) Slice(x *Node, row, col, rows, cols int64) *Node {
 		return g.same(x)
 	case x.Sparse():
 		return g.sliceSparse(x, rect{row, col, rows, cols})
+	case x.uniform:
+		return g.Fill(rows, cols, g.Const(x.value))
 	case x.kind == filled:
 		return g.Fill(rows, cols, x.args[0])
 	case x.kind == transposed:

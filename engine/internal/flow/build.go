@@ -19,7 +19,11 @@ func (g *Graph) Fill(rows, cols int64, v *Node) *Node {
 	if rows == 1 && cols == 1 {
 		return g.same(v)
 	}
-	return g.add(&Node{kind: filled, rows: rows, cols: cols}, v)
+	n := g.add(&Node{kind: filled, rows: rows, cols: cols}, v)
+	if v.kind == constant && n.pending() {
+		n.uniform, n.value, g.memory.uniform = true, v.value, append(g.memory.uniform, n)
+	}
+	return n
 }
 
 // RowNumbers returns the column 1, 2, ... rows.
@@ -121,6 +125,8 @@ func (g *Graph) Transpose(x *Node) *Node {
 		return g.flip(x)
 	case x.kind == transposed:
 		return g.same(x.args[0])
+	case x.uniform:
+		return g.Fill(x.cols, x.rows, g.Const(x.value))
 	case x.kind == filled:
 		return g.Fill(x.cols, x.rows, x.args[0])
 	}

@@ -55,6 +55,9 @@ type ancestry struct {
 	factors [2]*Node
 	// filling marks a cellwise node that fills the zeros of a sparse matrix. See sparse_chain.go.
 	filling bool
+	// uniform marks a matrix that was filled with the node's value, since the last flush. Formats go by
+	// this and not by its kind, because whether it has been stored meanwhile depends on the budget.
+	uniform bool
 }
 
 // memory is what a graph remembers.
@@ -62,6 +65,7 @@ type memory struct {
 	serial, epoch uint64
 	kept          []*Node
 	keptBytes     int64
+	uniform       []*Node
 }
 
 // recipeOf returns how n is made, if that alone decides its value.
@@ -143,7 +147,7 @@ func (g *Graph) derive(from *lineage, r *recipe) *lineage {
 // remember notes that n is being stored, and keeps it if its value had to be computed before.
 func (g *Graph) remember(n *Node) {
 	l, m := n.lineage, &g.memory
-	n.ancestry = ancestry{}
+	n.ancestry = ancestry{uniform: n.uniform}
 	if l == nil || l.node != n {
 		return
 	}
@@ -156,6 +160,14 @@ func (g *Graph) remember(n *Node) {
 	for len(m.kept) > mostKept || m.keptBytes > limit {
 		g.dropKept()
 	}
+}
+
+// forgetUniform lets matrices that were filled count as any others, once they are stored.
+func (m *memory) forgetUniform() {
+	m.uniform = slices.DeleteFunc(m.uniform, func(n *Node) bool {
+		n.uniform = n.uniform && n.pending()
+		return !n.uniform
+	})
 }
 
 func (g *Graph) dropKept() {

@@ -30,7 +30,10 @@ type schedule struct {
 }
 
 // Flush computes and stores the nodes that variables hold, or the parts of those that are growing.
-func (g *Graph) Flush() error { return g.compute(math.MaxInt64) }
+func (g *Graph) Flush() error {
+	defer g.memory.forgetUniform()
+	return g.compute(math.MaxInt64)
+}
 
 // Tidy flushes if very many nodes are pending.
 func (g *Graph) Tidy() error {
@@ -40,7 +43,7 @@ func (g *Graph) Tidy() error {
 	if g.pending = slices.DeleteFunc(g.pending, done); len(g.pending) < mostPending/2 {
 		return nil
 	}
-	return g.Flush()
+	return g.compute(math.MaxInt64)
 }
 
 // force stores the targets. Small held nodes come along, since they may share a pass with

@@ -76,9 +76,7 @@ func (d *derived) each(visit func(*matrix)) {
 func (n *Node) Sparse() bool { return n.data != nil && n.data.sparse != nil }
 
 // zeros reports a matrix that was filled with the number 0.
-func (n *Node) zeros() bool {
-	return n.kind == filled && n.args[0].kind == constant && n.args[0].value == 0
-}
+func (n *Node) zeros() bool { return n.uniform && n.value == 0 }
 
 func sidesFit(rows, cols int64) bool { return rows <= kernel.MaxSide && cols <= kernel.MaxSide }
 

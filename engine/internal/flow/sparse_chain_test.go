@@ -64,3 +64,26 @@ func TestTheFormatOfAChainDoesNotDependOnWhatWasStored(t *testing.T) {
 		require.False(t, g.Map(cell.Sub, a, g.Const(1)).Sparse())
 	}
 }
+
+func TestZerosCountAsEmptyUntilAFlush(t *testing.T) {
+	for _, budget := range []int64{0, 64 << 10} { // reading a sum stores them under the first alone
+		g := newGraph(t, devicetest.Open(t), setup{budget: budget})
+		s, z := fromEntries(t, g, 50, 50, csr.Entry{Value: 3}), g.Fill(50, 50, g.Const(0))
+		g.Hold(z, "Z")
+		require.InDelta(t, 6, sumOf(t, g, g.Fill(2, 3, g.Const(1))), 0)
+		formats := func() [3]bool {
+			return [3]bool{g.RBind(s, z).Sparse(), g.Map(cell.Add, s, g.Transpose(z)).Sparse(), g.CBind(s, g.Slice(z, 0, 0, 50, 49)).Sparse()}
+		}
+		require.Equal(t, [3]bool{true, true, true}, formats())
+		require.NoError(t, g.Flush())
+		require.Equal(t, [3]bool{}, formats())
+	}
+}
+
+func TestASparseMatrixMeetsSinglePrecisionOnes(t *testing.T) {
+	g := newGraph(t, devicetest.Open(t), setup{budget: 64 << 10, single: true})
+	s := fromPlain(t, g, tabulate(90, 90, func(i, j int64) float64 { return float64(max(0, (i+j)%9-7)) }))
+	d := store(t, g, func() *Node { return g.Fill(90, 90, g.Const(2)) })
+	require.InDelta(t, 900*2, sumOf(t, g, g.Map(cell.Mul, s, d)), 0)
+	require.InDelta(t, 900*90*4, sumOf(t, g, g.Map(cell.Mul, s, g.MatMul(d, g.Transpose(d)))), 0)
+}

@@ -23,7 +23,9 @@ func (g *Graph) mapSparse(f *cell.Func, rows, cols int64, args []*Node) *Node {
 	canFlip := true
 	for i, arg := range args {
 		switch whole := arg.rows == rows && arg.cols == cols; {
-		case arg.kind == filled:
+		case arg.uniform:
+			args[i] = g.Const(arg.value)
+		case arg.kind == filled && f != cell.Add && f != cell.Sub: // those are dense once it is stored
 			args[i] = g.same(arg.args[0])
 		case !whole:
 			args[i] = g.dense(arg)
@@ -127,6 +129,7 @@ type sample struct {
 	sparseTile
 	keys   *list
 	values view
+	inputs map[*Node]view
 }
 
 // fill runs a kernel that sets some of the values.
@@ -243,11 +246,18 @@ func (g *Graph) rowFactors(n *Node) (left, right *Node) {
 func (s *sampler) run() *matrix {
 	g, m := s.g, s.g.upright(s.pattern)
 	out := g.newPacker(s.pattern.rows, s.pattern.cols, m.sparse.nnz)
+	inputs := map[*Node]view{} // opened once, since that may take a copy
+	for _, n := range s.inputs {
+		if _, ok := inputs[n]; !ok && len(m.tiles) > 0 {
+			inputs[n] = g.open(n)
+			defer g.release(inputs[n].matrix)
+		}
+	}
 	for i := 0; i < len(m.tiles) && g.failure == nil; i++ {
 		tile, batch, t := m.sparse.tiles[i], g.unpack(m, i), &task{}
 		for _, source := range s.sources {
 			values := g.newBlock(1, tile.NNZ)
-			source(sample{tile, batch, values})
+			source(sample{tile, batch, values, inputs})
 			g.runQueued()
 			t.read(values, 0)
 			t.after = append(t.after, func() { g.release(values.matrix) })
@@ -290,8 +300,7 @@ func (t sparseTile) colRange(cols int64) (low, high int64) {
 }
 
 func (g *Graph) gatherCells(to sample, n *Node) {
-	v := g.open(n)
-	defer g.release(v.matrix)
+	v := to.inputs[n]
 	span, low, high := kernel.PerCell, to.first, to.last
 	switch left, right := to.colRange(n.cols); {
 	case n.cols == 1:
@@ -311,9 +320,7 @@ func (g *Graph) gatherCells(to sample, n *Node) {
 }
 
 func (g *Graph) dotRows(to sample, left, right *Node) {
-	u, v := g.open(left), g.open(right)
-	defer g.release(u.matrix)
-	defer g.release(v.matrix)
+	u, v := to.inputs[left], to.inputs[right]
 	top, bottom := u.tilesBetween(to.rowRange())
 	low, high := to.colRange(right.rows)
 	eachWindow(top, bottom, g.windowTiles(u, 2), func(top, bottom int) {

@@ -286,6 +286,7 @@ func TestSparseOperatorsAgreeWithPlainLoops(t *testing.T) {
 		{setup{}, []int64{1, 3, 70, 210}},
 		{setup{budget: 64 << 10}, []int64{1, 5, 40, 130}},
 		{setup{budget: 8 << 10, tile: 256}, []int64{1, 2, 9, 37}},
+		{setup{budget: 64 << 10, single: true}, []int64{1, 5, 40, 130}},
 	}
 	for name, build := range map[string]func(*sparseCase, int64, int64) pair{
 		"cellwise": (*sparseCase).cellwise, "sampled product": (*sparseCase).sampledProduct, "product": (*sparseCase).products,
