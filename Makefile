@@ -2,7 +2,7 @@ GO ?= go
 # The linter has a module file of its own, which keeps its dependencies out of ours.
 GOLANGCI_LINT ?= $(GO) tool -modfile=.ci/lint/go.mod golangci-lint
 
-.PHONY: build test race vet lint format-check cross kernels emulated cubridge gpu-test collector dist install-test clean
+.PHONY: build test race vet lint format-check cross kernels emulated opencl cubridge gpu-test collector dist install-test clean
 
 # The command, as build/spillway.
 build:
@@ -41,6 +41,12 @@ kernels:
 # The GPU kernels, run on the CPU. This needs g++.
 emulated:
 	SPILLWAY_TEST_DEVICE=emulated SPILLWAY_TEST_SEEDS=8 $(GO) test -short ./internal/kernel ./engine/internal/flow ./gpuobject
+
+# The device suite, the buffer layer and the workloads on the first OpenCL device, which PoCL gives a machine with no card.
+opencl: export SPILLWAY_TEST_DEVICE = opencl
+opencl:
+	$(GO) test -short ./device/opencl ./gpuobject ./examples/ownkernel
+	$(GO) test -short ./integration ./engine/internal/flow -run 'OpenCL|WorkloadsGive|AgreesWithTheCellTable|ValuesOfSystemDS'
 
 # Compiles, links and lints what needs gorgonia.org/cu. CUDA12 is the folder of a CUDA 12 toolkit; no GPU is needed.
 CU_PACKAGES = ./gpuobject/cubridge ./examples/gorgonia

@@ -2,6 +2,7 @@ package gpuobject_test
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -87,9 +88,21 @@ func TestOpenCLGeometry(t *testing.T) {
 func TestOpenCLRoundsAfterEveryOperator(t *testing.T) {
 	r := openCLRig(t)
 	x := vector(r, 1.0)
+	constant(r, 5.0) // so that the next lies at an offset that no sub-buffer can start at
 	// The product is 1 - 2^-60, which rounds to 1.
 	r.launch(r.load("multiply_add"), gpuobject.Out(x), constant(r, 1+0x1p-30, 1-0x1p-30, -1))
 	require.Equal(t, []float64{0}, dense[float64](r, x).Cells)
+}
+
+func TestEachWorkGroupHasTheLocalMemoryThatAKernelDeclares(t *testing.T) {
+	r := openCLRig(t)
+	cells, want := make([]int32, 256*500), make([]int32, 256*500)
+	for i := range cells {
+		cells[i], want[i] = int32(i), int32(i^255)
+	}
+	x := vector(r, cells...)
+	r.launch(r.load("reverse"), gpuobject.InOut(x))
+	require.True(t, slices.Equal(want, dense[int32](r, x).Cells))
 }
 
 func TestAnEmptyObjectIsANullPointerOnOpenCL(t *testing.T) {

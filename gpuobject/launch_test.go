@@ -262,7 +262,7 @@ func TestEnqueueGivesTheComputeStream(t *testing.T) {
 		require.ErrorIs(t, err, errors.ErrUnsupported)
 	}
 	require.NoError(t, l.Wait(t.Context()))
-	require.NotZero(t, l.Address(0))
+	require.Equal(t, r.onOpenCL(), l.Address(0) == 0, "only OpenCL's buffers have no address")
 	require.Zero(t, l.Address(1))
 	require.NoError(t, l.Release())
 	require.ErrorIs(t, l.Wait(t.Context()), gpuobject.ErrNotLocked)

@@ -30,6 +30,7 @@ func Run(t *testing.T, open func() device.Device) {
 	run("Gemm", checkGemm)
 	run("GemmNaN", checkGemmNaN)
 	run("Tickets", checkTickets)
+	run("OneSlab", checkOneSlab)
 	run("Timers", checkTimers)
 	run("Cancel", checkCancel)
 	run("LongQueue", checkLongQueue)

@@ -85,6 +85,27 @@ func keepsOrder(r rig, q, other device.Queue) bool {
 	}
 }
 
+// checkOneSlab has the three queues work on neighbouring ranges of one slab, with no order among them.
+func checkOneSlab(r rig) {
+	const n, rounds = 100_001, 8
+	r.warm()
+	b := r.store(slices.Repeat([]float64{-1}, 3*n*rounds))
+	var want []float64
+	var seen [][]float64
+	for round := range rounds {
+		value := float64(2*round + 1)
+		seen = append(seen, make([]float64, n))
+		r.launch(&kernel.Fill{Dst: part(b, 3*round*n, n), Value: value})
+		r.upload(part(b, (3*round+1)*n, n), slices.Repeat([]float64{value + 1}, n))
+		r.download(seen[round], part(b, (3*round+2)*n, n))
+		for _, v := range []float64{value, value + 1, -1} {
+			want = append(want, slices.Repeat([]float64{v}, n)...)
+		}
+	}
+	r.True(slices.Equal(want, r.load(b)), "one queue has undone the work of another")
+	r.True(slices.Equal(slices.Repeat([]float64{-1}, n*rounds), slices.Concat(seen...)))
+}
+
 func checkTimers(r rig) {
 	r.warm()
 	b, host := r.alloc(1<<17), r.pinned(1<<17, 1)

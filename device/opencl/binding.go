@@ -21,21 +21,18 @@ const (
 	deviceBaseAlign, deviceGlobalBytes, deviceLocalBytes    = 0x1019, 0x101F, 0x1023
 	deviceLittleEndian, deviceAvailable, deviceCompiler     = 0x1026, 0x1027, 0x1028
 	deviceName, deviceVersion, deviceDoubles                = 0x102B, 0x102F, 0x1032
-	deviceUnified, deviceSVM                                = 0x1035, 0x1053
+	deviceUnified                                           = 0x1035
 
 	contextPlatform = 0x1084
 	queueProfiling  = 1 << 1
-	svmCoarse       = 1 << 0
 
-	memReadWrite, memReadOnly, memUseHostPointer = 1 << 0, 1 << 2, 1 << 3
-	mapReadWrite                                 = 1<<0 | 1<<1
-	bufferRegion                                 = 0x1220
+	memReadWrite, memReadOnly = 1 << 0, 1 << 2
+	bufferRegion              = 0x1220
 
 	programLog                                         = 0x1183
 	kernelArgs, argSpace, argType                      = 0x1191, 0x1196, 0x1198
-	spaceLocal, spacePrivate                           = 0x119C, 0x119E
+	spaceLocal, spaceConstant, spacePrivate            = 0x119C, 0x119D, 0x119E
 	kernelMaxGroup, kernelFixedGroup, kernelLocalBytes = 0x11B0, 0x11B1, 0x11B2
-	kernelSVMPointers                                  = 0x11B6
 
 	eventStatus, complete    = 0x11D3, 0
 	profileStart, profileEnd = 0x1282, 0x1283
@@ -67,18 +64,15 @@ var (
 	clCreateContext              = declare("clCreateContext")
 	clCreateCommandQueue         = declare("clCreateCommandQueue")
 	clReleaseCommandQueue        = declare("clReleaseCommandQueue")
+	clRetainCommandQueue         = declare("clRetainCommandQueue")
 	clFlush                      = declare("clFlush")
 	clFinish                     = declare("clFinish")
 	clCreateBuffer               = declare("clCreateBuffer")
 	clCreateSubBuffer            = declare("clCreateSubBuffer")
 	clReleaseMemObject           = declare("clReleaseMemObject")
+	clEnqueueReadBuffer          = declare("clEnqueueReadBuffer")
+	clEnqueueFillBuffer          = declare("clEnqueueFillBuffer")
 	clEnqueueWriteBuffer         = declare("clEnqueueWriteBuffer")
-	clSVMAlloc                   = declare("clSVMAlloc")
-	clSVMFree                    = declare("clSVMFree")
-	clEnqueueSVMMemcpy           = declare("clEnqueueSVMMemcpy")
-	clEnqueueSVMMemFill          = declare("clEnqueueSVMMemFill")
-	clEnqueueSVMMap              = declare("clEnqueueSVMMap")
-	clEnqueueSVMUnmap            = declare("clEnqueueSVMUnmap")
 	clCreateProgramWithSource    = declare("clCreateProgramWithSource")
 	clBuildProgram               = declare("clBuildProgram")
 	clGetProgramBuildInfo        = declare("clGetProgramBuildInfo")
@@ -89,8 +83,6 @@ var (
 	clGetKernelArgInfo           = declare("clGetKernelArgInfo")
 	clGetKernelWorkGroupInfo     = declare("clGetKernelWorkGroupInfo")
 	clSetKernelArg               = declare("clSetKernelArg")
-	clSetKernelArgSVMPointer     = declare("clSetKernelArgSVMPointer")
-	clSetKernelExecInfo          = declare("clSetKernelExecInfo")
 	clEnqueueNDRangeKernel       = declare("clEnqueueNDRangeKernel")
 	clEnqueueMarkerWithWaitList  = declare("clEnqueueMarkerWithWaitList")
 	clEnqueueBarrierWithWaitList = declare("clEnqueueBarrierWithWaitList")

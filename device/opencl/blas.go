@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 	"sync"
-	"unsafe"
 
 	"github.com/spillway-engine/spillway/device"
 	"github.com/spillway-engine/spillway/device/internal/bounds"
@@ -74,25 +73,22 @@ func (b *batch) Gemm(p *kernel.Gemm) error {
 	if err != nil {
 		return err
 	}
-	space, _, err := g.locate(p.Workspace)
+	parent, err := g.locate(p.Workspace)
 	if err != nil {
 		return err
 	}
 	// How much is lost to alignment must not depend on where the workspace lies, or the rounding would.
-	region := [2]int64{(p.Workspace.Offset + g.card.baseAlign - 1) / g.card.baseAlign * g.card.baseAlign, p.Workspace.Size - g.card.baseAlign}
-	if region[1] <= 0 {
+	align := g.card.baseAlign
+	start, room := (p.Workspace.Offset+align-1)/align*align, p.Workspace.Size-align
+	if room <= 0 {
 		return fmt.Errorf("CLBlast with a workspace of %d bytes: %w", p.Workspace.Size, errors.ErrUnsupported)
 	}
-	parent, err := space.asBuffer()
-	if err != nil {
-		return err
-	}
-	pieces, err := g.blas.cut(nil, whole, g.queues[device.Compute].handle, uintptr(region[1]))
+	pieces, err := g.blas.cut(nil, whole, g.queues[device.Compute].handle, uintptr(room))
 	if err != nil {
 		return err
 	}
 	b.commands = append(b.commands, func(op *operation) error {
-		temp, err := clCreateSubBuffer.create(parent, memReadWrite, bufferRegion, uintptr(unsafe.Pointer(&region)))
+		temp, err := subBuffer(parent, memReadWrite, start, room)
 		if err == nil && op.timer != nil { // CLBlast gives the event of its last kernel only
 			err = g.writeArguments(op, make([]uint64, 1))
 		}
@@ -123,19 +119,18 @@ func (g *gpu) product(p *kernel.Gemm) (product, error) {
 }
 
 func (g *gpu) operand(b device.Buffer, stride int64, flipped bool) (operand, error) {
-	s, _, err := g.locate(b)
+	buffer, err := g.locate(b)
 	if err != nil {
 		return operand{}, err
 	}
 	if (b.Offset+b.Size)/kernel.CellSize > math.MaxInt32 {
 		return operand{}, fmt.Errorf("CLBlast counts cells in 31 bits: %w", errors.ErrUnsupported)
 	}
-	o := operand{offset: uintptr(b.Offset / kernel.CellSize), stride: uintptr(stride), flag: asStored}
+	o := operand{buffer: buffer, offset: uintptr(b.Offset / kernel.CellSize), stride: uintptr(stride), flag: asStored}
 	if flipped {
 		o.flag = transposed
 	}
-	o.buffer, err = s.asBuffer()
-	return o, err
+	return o, nil
 }
 
 // cut halves the longest side of p until the copies that CLBlast makes of each piece fit the given bytes.

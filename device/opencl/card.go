@@ -32,8 +32,8 @@ type card struct {
 	maxGroup  int
 	maxItems  []uint64
 
-	available, compiler, doubles, sharedMemory, littleEndian bool
-	addressBits                                              uint32
+	available, compiler, doubles, littleEndian bool
+	addressBits                                uint32
 	// unreadable is the first query that failed.
 	unreadable error
 
@@ -119,9 +119,8 @@ func (c *card) read() {
 
 	// A device that does not know one of these questions does not have the feature.
 	doubles, _ := query[uint64](clGetDeviceInfo, c.handle, deviceDoubles)
-	svm, _ := query[uint64](clGetDeviceInfo, c.handle, deviceSVM)
 	unified, _ := query[uint32](clGetDeviceInfo, c.handle, deviceUnified)
-	c.doubles, c.sharedMemory = doubles != 0, svm&svmCoarse != 0
+	c.doubles = doubles != 0
 	if available, _ := hostmem.Available(); (c.cpu || unified != 0) && available > 0 {
 		c.total = min(c.total, available/unifiedShare)
 	}
@@ -136,8 +135,8 @@ func (c *card) problem() error {
 		return errors.New("its driver reports it as unavailable")
 	case !c.doubles:
 		return errors.New("it has no float64 (cl_khr_fp64)")
-	case !c.sharedMemory:
-		return errors.New("it has no shared virtual memory, which came with OpenCL 2.0")
+	case c.version == "1.0" || c.version == "1.1":
+		return fmt.Errorf("it has OpenCL %s, not 1.2 or later", c.version)
 	case !c.compiler:
 		return errors.New("it has no compiler")
 	case c.addressBits != 64 || !c.littleEndian:

@@ -13,16 +13,16 @@ import (
 
 func TestWhatADeviceLacksIsNamed(t *testing.T) {
 	good := card{
-		ordinal: 2, name: "Card", available: true, compiler: true, doubles: true, sharedMemory: true, littleEndian: true,
+		ordinal: 2, name: "Card", available: true, compiler: true, doubles: true, version: "1.2", littleEndian: true,
 		addressBits: 64, maxGroup: 256, maxItems: []uint64{256, 256, 64},
 	}
 	require.NoError(t, good.problem())
 	for message, spoil := range map[string]func(*card){
-		"no float64":               func(c *card) { c.doubles = false },
-		"no shared virtual memory": func(c *card) { c.sharedMemory = false },
-		"no compiler":              func(c *card) { c.compiler = false },
-		"64-bit":                   func(c *card) { c.addressBits = 32 },
-		"fewer than 256":           func(c *card) { c.maxItems = []uint64{128, 128, 128} },
+		"no float64":       func(c *card) { c.doubles = false },
+		"not 1.2 or later": func(c *card) { c.version = "1.1" },
+		"no compiler":      func(c *card) { c.compiler = false },
+		"64-bit":           func(c *card) { c.addressBits = 32 },
+		"fewer than 256":   func(c *card) { c.maxItems = []uint64{128, 128, 128} },
 	} {
 		c := good
 		spoil(&c)

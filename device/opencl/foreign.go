@@ -12,14 +12,19 @@ import (
 // foreignPrelude goes before a user's source, whose lines keep their numbers.
 const foreignPrelude = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#pragma OPENCL FP_CONTRACT OFF\n#line 1\n"
 
-// foreign is a user's kernel.
-type foreign struct {
-	// places holds the place among all parameters of each that takes an argument, and local those of the pointers to local memory.
-	places, local []uintptr
+// foreign is a user's kernel. An object may start where no sub-buffer can, so
+// the kernel is called by another, which takes a buffer and an offset for each pointer.
+type foreign struct{ params []param }
+
+// param is a parameter of a user's kernel.
+type param struct {
+	kernel.ParamType
+	space uint32
+	size  int
 }
 
-var valueSizes = map[string]int{
-	"char": 1, "uchar": 1, "short": 2, "ushort": 2, "half": 2, "int": 4, "uint": 4, "float": 4, "long": 8, "ulong": 8, "double": 8,
+var numberSizes = map[string]int{
+	"char": 1, "uchar": 1, "short": 2, "ushort": 2, "int": 4, "uint": 4, "float": 4, "long": 8, "ulong": 8, "double": 8,
 }
 
 // Load implements [kernel.Loader].
@@ -28,76 +33,69 @@ func (b *batch) Load(code *kernel.Foreign) (*kernel.Function, error) {
 		return nil, errors.New("the code or its name holds a zero byte")
 	}
 	g, p := b.gpu, program{foreignPrelude + code.Source, "-cl-kernel-arg-info"}
-	handle, err := g.newKernel(p, code.Entry, code.Entry)
-	if errors.Is(err, invalidKernelName) {
-		return nil, fmt.Errorf("the code has no such kernel; is it declared __kernel? (%w)", err)
-	} else if err != nil {
+	k, block, err := g.inspect(p, code.Entry)
+	if err != nil {
 		return nil, err
 	}
-	f, k, err := g.inspect(handle, p)
+	p.source += k.caller(code.Entry, block)
+	handle, err := g.newKernel(p, "spillway_call", code.Entry)
+	if err != nil {
+		return nil, err
+	}
+	f, err := g.describe(handle, k, block)
 	if err != nil {
 		return nil, errors.Join(err, clReleaseKernel.call(handle))
 	}
 	g.kernels.mu.Lock()
 	defer g.kernels.mu.Unlock()
-	if g.kernels.foreign == nil {
-		g.kernels.foreign = map[uintptr]*foreign{}
-	}
 	g.kernels.foreign[handle] = k
 	return f, nil
 }
 
-func (g *gpu) inspect(handle uintptr, p program) (*kernel.Function, *foreign, error) {
+// inspect builds a user's source, and returns the parameters of a kernel and the work-group that it demands, if any.
+func (g *gpu) inspect(p program, entry string) (k *foreign, block [3]int, err error) {
+	handle, err := g.newKernel(p, entry, entry)
+	if errors.Is(err, invalidKernelName) {
+		err = fmt.Errorf("the code has no such kernel; is it declared __kernel? (%w)", err)
+	}
+	if err != nil {
+		return nil, block, err
+	}
+	defer func() { err = errors.Join(err, clReleaseKernel.call(handle)) }()
 	count, errCount := query[uint32](clGetKernelInfo, handle, kernelArgs)
-	most, errMost := query[int](clGetKernelWorkGroupInfo, handle, g.card.handle, kernelMaxGroup)
 	block, errBlock := query[[3]int](clGetKernelWorkGroupInfo, handle, g.card.handle, kernelFixedGroup)
-	local, errLocal := query[int64](clGetKernelWorkGroupInfo, handle, g.card.handle, kernelLocalBytes)
-	if err := errors.Join(errCount, errMost, errBlock, errLocal); err != nil {
-		return nil, nil, err
-	}
-	f := &kernel.Function{Handle: handle, MaxThreads: max(most, block[0]*block[1]*block[2]), Block: block, Params: []int{}}
-	k := &foreign{}
-	for place := range uintptr(count) {
-		space, errSpace := query[uint32](clGetKernelArgInfo, handle, place, argSpace)
-		name, errName := queryText(clGetKernelArgInfo, handle, place, argType)
-		if err := errors.Join(errSpace, errName); err != nil {
-			return nil, nil, err
+	k = &foreign{params: make([]param, count)}
+	for i := range k.params {
+		if k.params[i], err = g.parameter(p, handle, uintptr(i)); err != nil {
+			return nil, block, fmt.Errorf("parameter %d: %w", i+1, err)
 		}
-		if space == spaceLocal {
-			k.local = append(k.local, place)
-			continue
-		}
-		name, pointer := strings.CutSuffix(strings.Replace(name, "unsigned ", "u", 1), "*")
-		size := wordSize
-		var err error
-		if !pointer && space == spacePrivate && name != "sampler_t" {
-			size, err = g.sizeOf(name, p)
-		} else if !pointer {
-			err = errors.New("only pointers and numbers can be passed")
-		}
-		if err != nil {
-			return nil, nil, fmt.Errorf("parameter %d is of type %s: %w", place+1, name, err)
-		}
-		k.places, f.Params = append(k.places, place), append(f.Params, size)
-		f.Types = append(f.Types, kernel.ParamType{Name: strings.TrimSpace(name), Pointer: pointer, Number: valueSizes[name] > 0})
 	}
-	room := g.card.localBytes - local
-	if room < int64(len(k.local)) {
-		return nil, nil, fmt.Errorf("it declares %d bytes of local memory, and the device has %d", local, g.card.localBytes)
-	}
-	if len(k.local) > 0 {
-		f.MostShared = int(room) / len(k.local)
-	}
-	return f, k, nil
+	return k, block, errors.Join(errCount, errBlock)
 }
 
-// sizeOf returns the bytes of a type. Of one that the source names itself, only the compiler
-// knows them, and tells them as the work-group size of one more kernel.
-func (g *gpu) sizeOf(name string, p program) (int, error) {
-	if size, ok := valueSizes[name]; ok {
-		return size, nil
+func (g *gpu) parameter(in program, handle, place uintptr) (p param, err error) {
+	space, errSpace := query[uint32](clGetKernelArgInfo, handle, place, argSpace)
+	name, errName := queryText(clGetKernelArgInfo, handle, place, argType)
+	if err := errors.Join(errSpace, errName); err != nil {
+		return p, err
 	}
-	p.source += fmt.Sprintf("\n__kernel __attribute__((reqd_work_group_size(sizeof(%s), 1, 1))) void spillway_size(int n) {}\n", name)
+	name, p.Pointer = strings.CutSuffix(strings.Replace(name, "unsigned ", "u", 1), "*")
+	p.Name, p.space = strings.TrimSpace(name), space
+	p.size, p.Number = numberSizes[p.Name]
+	switch {
+	case p.Pointer:
+		p.size = wordSize
+	case space != spacePrivate || p.Name == "sampler_t":
+		err = fmt.Errorf("only pointers and numbers can be passed, not %s", p.Name)
+	case !p.Number:
+		p.size, err = g.sizeOf(p.Name, in)
+	}
+	return p, err
+}
+
+// sizeOf returns the bytes of a type that a source names. Only the compiler knows them, and tells them as the work-group size of one more kernel.
+func (g *gpu) sizeOf(name string, p program) (int, error) {
+	p.source += fmt.Sprintf("\n\n__kernel __attribute__((reqd_work_group_size(sizeof(%s), 1, 1))) void spillway_size(int spillway_n) {}\n", name)
 	handle, err := g.newKernel(p, "spillway_size", "sizeof")
 	if err != nil {
 		return 0, err
@@ -106,37 +104,121 @@ func (g *gpu) sizeOf(name string, p program) (int, error) {
 	return block[0], errors.Join(err, clReleaseKernel.call(handle))
 }
 
+// caller returns the source of the kernel that calls entry.
+func (k *foreign) caller(entry string, block [3]int) string {
+	var params, args []string
+	for i, p := range k.params {
+		name, space := fmt.Sprint("spillway_", i), "__global"
+		switch p.space {
+		case spacePrivate:
+			params, args = append(params, p.Name+" "+name), append(args, name)
+		case spaceLocal:
+			params, args = append(params, "__local ulong16* "+name), append(args, "(__local void*)"+name)
+		case spaceConstant:
+			space = "__constant"
+			fallthrough
+		default:
+			params = append(params, fmt.Sprintf("%s char* %s, ulong %[2]s_at", space, name))
+			args = append(args, fmt.Sprintf("(%s void*)(%s + %[2]s_at)", space, name))
+		}
+	}
+	attribute := ""
+	if block != [3]int{} {
+		attribute = fmt.Sprintf("__attribute__((reqd_work_group_size(%d, %d, %d)))", block[0], block[1], block[2])
+	}
+	return fmt.Sprintf("\n\n__kernel %s void spillway_call(%s) { %s(%s); }\n", attribute, strings.Join(params, ", "), entry, strings.Join(args, ", "))
+}
+
+// describe returns what the buffer layer checks a launch against.
+func (g *gpu) describe(handle uintptr, k *foreign, block [3]int) (*kernel.Function, error) {
+	most, errMost := query[int](clGetKernelWorkGroupInfo, handle, g.card.handle, kernelMaxGroup)
+	declared, errLocal := query[int64](clGetKernelWorkGroupInfo, handle, g.card.handle, kernelLocalBytes)
+	if err := errors.Join(errMost, errLocal); err != nil {
+		return nil, err
+	}
+	f := &kernel.Function{Handle: handle, MaxThreads: max(most, block[0]*block[1]*block[2]), Block: block, Params: []int{}}
+	for _, p := range k.params {
+		if p.space != spaceLocal {
+			f.Params, f.Types = append(f.Params, p.size), append(f.Types, p.ParamType)
+		}
+	}
+	room, locals := int(g.card.localBytes-declared), len(k.params)-len(f.Params)
+	if room < locals {
+		return nil, fmt.Errorf("it declares %d bytes of local memory, and the device has %d", declared, g.card.localBytes)
+	}
+	if locals > 0 {
+		f.MostShared = room / locals
+	}
+	return f, nil
+}
+
 // LaunchForeign implements [kernel.Loader]. Each pointer to local memory gets geometry.Shared bytes.
 func (b *batch) LaunchForeign(f *kernel.Function, geometry kernel.Geometry, args []kernel.Arg) error {
 	g := b.gpu
 	g.kernels.mu.Lock()
 	k := g.kernels.foreign[f.Handle]
 	g.kernels.mu.Unlock()
-	if k == nil || len(args) != len(k.places) {
+	if k == nil || len(args) != len(f.Params) {
 		return errors.New("the kernel is of another device, or has other parameters")
 	}
-	words, _, err := g.pack(args)
+	b.commands = append(b.commands, func(op *operation) error {
+		s := &setter{gpu: g, handle: f.Handle}
+		err := s.setAll(k.params, args, geometry.Shared)
+		if err == nil {
+			err = run(op, f.Handle, geometry.Grid, geometry.Block)
+		}
+		for _, buffer := range s.made {
+			err = errors.Join(err, clReleaseMemObject.call(buffer))
+		}
+		return err
+	})
+	return nil
+}
+
+// setter sets the parameters of a user's kernel's caller, one after another.
+type setter struct {
+	gpu    *gpu
+	handle uintptr
+	place  int
+	made   []uintptr // buffer objects to release once the kernel is queued
+}
+
+func (s *setter) setAll(params []param, args []kernel.Arg, shared int) (err error) {
+	for i, p := range params {
+		switch p.space {
+		case spaceLocal:
+			err = clSetKernelArg.call(s.handle, uintptr(s.place), uintptr(shared), 0)
+		case spacePrivate:
+			err = clSetKernelArg.call(s.handle, uintptr(s.place), uintptr(p.size), uintptr(unsafe.Pointer(&args[0].Word)))
+		default:
+			err = s.setPointer(args[0], p.space == spaceConstant)
+		}
+		if err != nil {
+			return fmt.Errorf("parameter %d: %w", i+1, err)
+		}
+		if s.place++; p.space != spaceLocal {
+			args = args[1:]
+		}
+	}
+	return nil
+}
+
+// setPointer passes null for an empty object. A slab is too large for constant memory, so that gets a sub-buffer.
+func (s *setter) setPointer(arg kernel.Arg, constant bool) error {
+	buffer, err := s.gpu.locate(arg.Buffer)
 	if err != nil {
 		return err
 	}
-	b.commands = append(b.commands, func(op *operation) (err error) {
-		for _, place := range k.local {
-			err = errors.Join(err, clSetKernelArg.call(f.Handle, place, uintptr(geometry.Shared), 0))
-		}
-		for i, place := range k.places {
-			switch {
-			case !f.Types[i].Pointer:
-				err = errors.Join(err, clSetKernelArg.call(f.Handle, place, uintptr(f.Params[i]), uintptr(unsafe.Pointer(&words[i]))))
-			case args[i].Buffer.Size == 0:
-				err = errors.Join(err, clSetKernelArg.call(f.Handle, place, wordSize, 0))
-			default:
-				err = errors.Join(err, clSetKernelArgSVMPointer.call(f.Handle, place, uintptr(words[i])))
-			}
-		}
-		if err != nil {
+	offset, size := arg.Buffer.Offset, arg.Buffer.Size
+	if size == 0 {
+		buffer, offset = 0, 0
+	} else if constant {
+		before := offset % s.gpu.card.baseAlign
+		if buffer, err = subBuffer(buffer, memReadOnly, offset-before, before+size); err != nil {
 			return err
 		}
-		return run(op, f.Handle, geometry.Grid, geometry.Block)
-	})
-	return nil
+		s.made, offset = append(s.made, buffer), before
+	}
+	s.place++
+	return errors.Join(setWord(s.handle, s.place-1, buffer), setWord(s.handle, s.place, uintptr(offset)))
 }

@@ -11,19 +11,23 @@ import (
 	"unsafe"
 
 	"github.com/spillway-engine/spillway/device"
+	"github.com/spillway-engine/spillway/internal/hostmem"
 	"github.com/spillway-engine/spillway/internal/kernel"
 )
 
-// runOnHost runs k's Go form in its turn, on memory that is mapped for as long as that takes.
+// runOnHost runs k's Go form in its turn, on a copy of the memory that it asks for, and copies that back.
 func (g *gpu) runOnHost(k device.Kernel, op *operation) error {
 	if err := clFinish.call(op.queue); err != nil {
 		return g.lose(err)
 	}
-	h := &host{gpu: g, queue: op.queue}
+	h := &host{gpu: g, queue: op.queue, mirrors: map[uintptr]*mirror{}}
 	op.issued = time.Now()
 	err := guarded(func() error { return k.OnHost(h) })
-	for _, r := range h.mapped {
-		err = errors.Join(err, op.add(clEnqueueSVMUnmap.enqueue(op.queue, r.start)))
+	for buffer, m := range h.mirrors {
+		for i := 0; i < len(m.valid) && err == nil; i++ {
+			err = h.copy(clEnqueueWriteBuffer, buffer, m, m.valid[i])
+		}
+		err = errors.Join(err, hostmem.Free(m.bytes))
 	}
 	op.ended = time.Now()
 	return err
@@ -34,36 +38,56 @@ type host struct {
 	gpu   *gpu
 	queue uintptr
 
-	mu     sync.Mutex
-	mapped []span // in order, and apart: a second mapping of a byte could undo what the kernel has written
+	mu      sync.Mutex
+	mirrors map[uintptr]*mirror // by buffer object
 }
 
-type span struct{ start, end uintptr }
+// mirror is as large as a slab, so that ranges which overlap there do so here. Only the pages that are used take memory.
+type mirror struct {
+	bytes []byte
+	valid []span // in order, and apart
+}
+
+type span struct{ start, end int64 }
 
 // Bytes panics on a bad buffer, which Launch reports as an error.
 func (h *host) Bytes(b device.Buffer) []byte {
-	_, address, err := h.gpu.locate(b)
-	if err == nil {
-		err = h.show(span{address, address + uintptr(b.Size)})
-	}
+	bytes, err := h.fetch(b)
 	if err != nil {
 		panic(err)
 	}
-	return unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), b.Size)
+	return bytes
 }
 
-// show maps what is not yet mapped of s.
-func (h *host) show(s span) error {
+// fetch copies what it has not yet copied of b.
+func (h *host) fetch(b device.Buffer) ([]byte, error) {
+	buffer, err := h.gpu.locate(b)
+	if err != nil || buffer == 0 {
+		return nil, err
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, gap := range gaps(s, h.mapped) {
-		if err := clEnqueueSVMMap.call(h.queue, blocking, mapReadWrite, gap.start, gap.end-gap.start, 0, 0, 0); err != nil {
-			return err
+	m := h.mirrors[buffer]
+	if m == nil {
+		m = &mirror{}
+		if m.bytes, err = hostmem.Alloc(b.Slab.Size()); err != nil {
+			return nil, err
 		}
-		at, _ := slices.BinarySearchFunc(h.mapped, gap, func(a, b span) int { return cmp.Compare(a.start, b.start) })
-		h.mapped = slices.Insert(h.mapped, at, gap)
+		h.mirrors[buffer] = m
 	}
-	return nil
+	s := span{b.Offset, b.Offset + b.Size}
+	for _, gap := range gaps(s, m.valid) {
+		if err := h.copy(clEnqueueReadBuffer, buffer, m, gap); err != nil {
+			return nil, err
+		}
+		at, _ := slices.BinarySearchFunc(m.valid, gap, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+		m.valid = slices.Insert(m.valid, at, gap)
+	}
+	return m.bytes[s.start:s.end:s.end], nil
+}
+
+func (h *host) copy(command *function, buffer uintptr, m *mirror, s span) error {
+	return command.call(h.queue, buffer, blocking, uintptr(s.start), uintptr(s.end-s.start), uintptr(unsafe.Pointer(&m.bytes[s.start])), 0, 0, 0)
 }
 
 // gaps returns the parts of s that lie in none of taken, which is in order.

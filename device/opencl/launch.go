@@ -13,8 +13,13 @@ import (
 	"github.com/spillway-engine/spillway/internal/memory"
 )
 
-// maxArgs is the most words that one of our kernels takes.
-const maxArgs = 4096 / wordSize
+const (
+	// maxArgs is the most words that one of our kernels takes. Before them come maskWords, which mark the pointers.
+	maxArgs   = 4096 / wordSize
+	maskWords = maxArgs / 64
+	// A kernel is built to take fewSlabs, and again for mostSlabs if a launch needs that. Every device has room for 128 parameters.
+	fewSlabs, mostSlabs = 8, 120
+)
 
 // batch collects what a kernel asks for. It is the [kernel.GPU] and the [kernel.OpenCL] that kernels see.
 type batch struct {
@@ -80,11 +85,11 @@ func (b *batch) Launch(code *kernel.Code, shape kernel.Shape, args ...kernel.Arg
 	if err != nil {
 		return fmt.Errorf("%s: %w", code.Entry, err)
 	}
-	var handle uintptr
+	var k *own
 	if shape.Block != kernel.OpenCLBlock || shape.Shared != 0 {
 		err = fmt.Errorf("%s: blocks of %d threads with %d bytes of dynamic shared memory: %w", code.Entry, shape.Block, shape.Shared, errors.ErrUnsupported)
 	} else {
-		handle, err = b.gpu.ownKernel(code)
+		k, err = b.gpu.ownKernel(code, len(slabs))
 	}
 	if err != nil {
 		b.unfit = errors.Is(err, errors.ErrUnsupported)
@@ -92,31 +97,34 @@ func (b *batch) Launch(code *kernel.Code, shape kernel.Shape, args ...kernel.Arg
 	}
 	b.commands = append(b.commands, func(op *operation) error {
 		err := b.gpu.writeArguments(op, words)
-		if err == nil && len(slabs) > 0 {
-			err = clSetKernelExecInfo.call(handle, kernelSVMPointers, uintptr(len(slabs))*wordSize, uintptr(unsafe.Pointer(&slabs[0])))
+		if err == nil {
+			err = k.setSlabs(slabs)
 		}
 		if err != nil {
 			return err
 		}
-		return run(op, handle, [3]int{shape.GridX, shape.GridY, 1}, [3]int{shape.Block, 1, 1})
+		return run(op, k.handle, [3]int{shape.GridX, shape.GridY, 1}, [3]int{shape.Block, 1, 1})
 	})
 	return nil
 }
 
-// pack returns the word of each argument, and the address of each slab that they point into.
+// pack returns the arguments in the form that dialect.cl describes, and the slabs that they point into.
 func (g *gpu) pack(args []kernel.Arg) (words []uint64, slabs []uintptr, err error) {
-	words = make([]uint64, len(args))
+	words = make([]uint64, maskWords+len(args))
 	for i, arg := range args {
-		if words[i] = arg.Word; arg.Buffer.Slab == nil {
-			continue
-		}
-		s, address, err := g.locate(arg.Buffer)
+		buffer, err := g.locate(arg.Buffer)
 		if err != nil {
 			return nil, nil, fmt.Errorf("parameter %d: %w", i+1, err)
 		}
-		if words[i] = uint64(address); s.address != 0 && !slices.Contains(slabs, s.address) {
-			slabs = append(slabs, s.address)
+		if words[maskWords+i] = arg.Word; buffer == 0 {
+			continue
 		}
+		number := slices.Index(slabs, buffer)
+		if number < 0 {
+			number, slabs = len(slabs), append(slabs, buffer)
+		}
+		words[i/64] |= 1 << (i % 64)
+		words[maskWords+i] = uint64(number)<<56 | uint64(arg.Buffer.Offset)
 	}
 	return words, slabs, nil
 }

@@ -13,19 +13,13 @@ import (
 )
 
 type slab struct {
-	owner   *gpu
-	context uintptr
-	address uintptr // zero if the slab is empty
-	size    int64
-	freed   atomic.Bool
-	// buffer shows the same memory to CLBlast. It is made on first need, under the holdings' lock.
-	buffer uintptr
+	owner  *gpu
+	buffer uintptr // zero if the slab is empty
+	size   int64
+	freed  atomic.Bool
 }
 
 func (s *slab) Size() int64 { return s.size }
-
-// Address implements [kernel.Addressed].
-func (s *slab) Address() uintptr { return s.address }
 
 // holdings is what Close must give back.
 type holdings struct {
@@ -46,7 +40,7 @@ func (g *gpu) Alloc(size int64) (device.Slab, error) {
 		return nil, err
 	}
 	defer g.leave()
-	s := &slab{owner: g, context: g.context, size: size}
+	s := &slab{owner: g, size: size}
 	var err error
 	switch {
 	case size < 0:
@@ -65,19 +59,12 @@ func (g *gpu) Alloc(size int64) (device.Slab, error) {
 	return s, nil
 }
 
-func (s *slab) allocate() error {
+func (s *slab) allocate() (err error) {
 	g := s.owner
-	if g.card.shared.used.Add(s.size) <= g.card.total { // drivers promise more than they have
-		s.address = clSVMAlloc.raw(s.context, memReadWrite, uintptr(s.size), 0)
-	}
-	if s.address == 0 {
-		g.card.shared.used.Add(-s.size)
-		return device.ErrOutOfMemory
-	}
-	// A driver may look for the memory only at its first use, when it is too late to evict.
-	event, err := fill(g.service, s.address, 1)
-	if err == nil {
-		err = errors.Join(clFinish.call(g.service), clReleaseEvent.call(event))
+	if g.card.shared.used.Add(s.size) > g.card.total { // drivers promise more than they have
+		err = device.ErrOutOfMemory
+	} else if s.buffer, err = clCreateBuffer.create(g.context, memReadWrite, uintptr(s.size), 0); err == nil {
+		err = g.touch(s.buffer)
 	}
 	if errors.Is(err, allocationFailure) || errors.Is(err, outOfResources) || errors.Is(err, outOfHostMemory) {
 		err = fmt.Errorf("%w: %w", device.ErrOutOfMemory, err)
@@ -88,13 +75,26 @@ func (s *slab) allocate() error {
 	return nil
 }
 
-// zeros is the widest pattern of a fill.
-var zeros [128]byte
+// touch uses a new buffer. A driver may look for the memory only then, and later it would be too late to evict.
+func (g *gpu) touch(buffer uintptr) error {
+	event, err := fill(g.service, buffer, 0, 1)
+	if err != nil {
+		return err
+	}
+	err = clFinish.call(g.service)
+	if state, _ := query[status](clGetEventInfo, event, eventStatus); state < complete {
+		err = check(clEnqueueFillBuffer.name, state)
+	}
+	return errors.Join(err, clReleaseEvent.call(event))
+}
 
-// fill queues the clearing of size bytes.
-func fill(queue, address, size uintptr) (event uintptr, err error) {
-	both := address | size | uintptr(len(zeros))
-	return clEnqueueSVMMemFill.enqueue(queue, address, uintptr(unsafe.Pointer(&zeros)), both&-both, size)
+// zeros is the widest pattern of a fill.
+var zeros [16]byte
+
+// fill queues the clearing of a range of a buffer.
+func fill(queue, buffer uintptr, offset, size int64) (event uintptr, err error) {
+	all := uintptr(offset|size) | uintptr(len(zeros))
+	return clEnqueueFillBuffer.enqueue(queue, buffer, uintptr(unsafe.Pointer(&zeros)), all&-all, uintptr(offset), uintptr(size))
 }
 
 func (g *gpu) Free(s device.Slab) error {
@@ -113,24 +113,8 @@ func (g *gpu) Free(s device.Slab) error {
 }
 
 func (s *slab) release() error {
-	if s.address == 0 {
-		return nil
-	}
-	err := release(clReleaseMemObject, s.buffer)
-	clSVMFree.raw(s.context, s.address)
 	s.owner.card.shared.used.Add(-s.size)
-	return err
-}
-
-// asBuffer returns a buffer object whose storage is the slab's own memory.
-func (s *slab) asBuffer() (buffer uintptr, err error) {
-	held := &s.owner.held
-	held.mu.Lock()
-	defer held.mu.Unlock()
-	if s.buffer == 0 {
-		s.buffer, err = clCreateBuffer.create(s.context, memReadWrite|memUseHostPointer, uintptr(s.size), s.address)
-	}
-	return s.buffer, err
+	return release(clReleaseMemObject, s.buffer)
 }
 
 func (g *gpu) Pin([]byte) error   { return g.usable() }
@@ -144,14 +128,20 @@ func (h *holdings) close() (err error) {
 	return err
 }
 
-// locate returns the slab of b and where b starts, or nil and zero for the zero Buffer.
-func (g *gpu) locate(b device.Buffer) (*slab, uintptr, error) {
+// locate returns the buffer object that b is a range of, or zero if its slab is missing or empty.
+func (g *gpu) locate(b device.Buffer) (uintptr, error) {
 	if err := bounds.Buffer(b); err != nil || b.Slab == nil {
-		return nil, 0, err
+		return 0, err
 	}
 	s, ok := b.Slab.(*slab)
 	if !ok || s.owner != g || s.freed.Load() {
-		return nil, 0, bounds.ErrForeignSlab
+		return 0, bounds.ErrForeignSlab
 	}
-	return s, s.address + uintptr(b.Offset), nil
+	return s.buffer, nil
+}
+
+// subBuffer returns a new buffer object for a range of another, which starts at a multiple of the card's baseAlign.
+func subBuffer(parent, flags uintptr, offset, size int64) (uintptr, error) {
+	region := [...]int64{offset, size}
+	return clCreateSubBuffer.create(parent, flags, bufferRegion, uintptr(unsafe.Pointer(&region)))
 }

@@ -1,11 +1,11 @@
 // Package opencl is the device for cards of any vendor, through OpenCL.
 //
 // It needs no cgo and no headers to build. At run time it needs libOpenCL.so.1 and a
-// device with float64, coarse-grained shared virtual memory and work-groups of 256.
-// Products use CLBlast where that loads; $SPILLWAY_CLBLAST names its file, or is "off".
+// device with OpenCL 1.2, float64 and work-groups of 256. Products use CLBlast where
+// that loads; $SPILLWAY_CLBLAST names its file, or is "off".
 //
-// A slab is shared virtual memory, so kernels may take many addresses in one block, and
-// the queues may work on different ranges of it at once. It is aligned to 128 bytes.
+// A slab is a plain buffer, and the queues work on different ranges of it at once. The standard
+// leaves that undefined: for a driver that does not allow it, set $SPILLWAY_OPENCL_QUEUES to 1.
 // OpenCL cannot pin memory that it did not allocate: Pin changes nothing, and
 // a driver may make a copy block until its queue has caught up.
 package opencl
@@ -13,6 +13,7 @@ package opencl
 import (
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 
@@ -60,7 +61,7 @@ func (c *card) open() (device.Device, error) {
 	if err != nil {
 		return nil, unavailable(c.ordinal, err)
 	}
-	g := &gpu{card: *c, context: context, held: holdings{slabs: map[*slab]struct{}{}}}
+	g := &gpu{card: *c, context: context, held: holdings{slabs: map[*slab]struct{}{}}, kernels: newKernels()}
 	g.blas, _ = openBLAS() // our own kernel stands in
 	if err := g.start(); err != nil {
 		return nil, unavailable(c.ordinal, errors.Join(err, g.Close()))
@@ -69,17 +70,27 @@ func (c *card) open() (device.Device, error) {
 }
 
 func (g *gpu) start() (err error) {
+	setting := os.Getenv("SPILLWAY_OPENCL_QUEUES")
+	if setting != "" && setting != "1" && setting != "3" {
+		return fmt.Errorf("SPILLWAY_OPENCL_QUEUES is %q, and must be 1 or 3", setting)
+	}
+	newQueue := func() (uintptr, error) {
+		if first := g.queues[0].handle; setting == "1" && first != 0 {
+			return first, clRetainCommandQueue.call(first)
+		}
+		return clCreateCommandQueue.create(g.context, g.card.handle, queueProfiling)
+	}
 	for i := range g.queues {
 		q := &g.queues[i]
 		q.gpu = g
-		if q.handle, err = clCreateCommandQueue.create(g.context, g.card.handle, queueProfiling); err != nil {
+		if q.handle, err = newQueue(); err != nil {
 			return err
 		}
 	}
-	if g.service, err = clCreateCommandQueue.create(g.context, g.card.handle, 0); err != nil {
+	if g.service, err = newQueue(); err != nil {
 		return err
 	}
-	g.arguments, err = clCreateBuffer.create(g.context, memReadOnly, maxArgs*wordSize, 0)
+	g.arguments, err = clCreateBuffer.create(g.context, memReadOnly, (maskWords+maxArgs)*wordSize, 0)
 	return err
 }
 

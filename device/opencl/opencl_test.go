@@ -36,7 +36,8 @@ func TestSuite(t *testing.T) {
 	devicetest.Run(t, func() device.Device { return open(t) })
 }
 
-func TestSuiteWithoutCLBlast(t *testing.T) {
+func TestSuiteWithOneQueueAndNoCLBlast(t *testing.T) {
+	t.Setenv("SPILLWAY_OPENCL_QUEUES", "1")
 	t.Setenv("SPILLWAY_CLBLAST", "off")
 	TestSuite(t)
 }
@@ -180,12 +181,36 @@ func (k *launchOf) OnGPU(g kernel.GPU) error {
 func TestEveryFixedKernelBuilds(t *testing.T) {
 	dev := open(t)
 	for _, code := range kernel.Fixed() {
-		if _, err := code.InOpenCL(); err == nil {
+		if _, err := code.InOpenCL(1); err == nil {
 			assert.ErrorIs(t, dev.Launch(&launchOf{code: code}, nil), errEnough, code.Entry)
 		}
 	}
 	err := dev.Launch(&launchOf{code: &kernel.Code{Entry: "k", Source: "KERNEL k(i64 n) {\n n = misspelt;\n}"}}, nil)
 	require.ErrorContains(t, err, "misspelt", "the compiler's log is in the error")
+}
+
+// A sum over segments, each in a slab of its own, takes the form for few slabs, that for many, and then the host.
+func TestOneLaunchMayReadManySlabs(t *testing.T) {
+	dev := open(t)
+	program := &kernel.Program{
+		Operands: 1, Instrs: []kernel.Instr{{Op: kernel.OpLoad, Span: kernel.PerCell}},
+		Aggregates: []kernel.Aggregate{{Reduction: kernel.Sum, From: kernel.PerCell}},
+	}
+	for _, n := range []int64{7, 119, 40, 130, 2} {
+		sum := store(t, dev, []float64{0})
+		k := &kernel.Rows{
+			Program: program, Results: []kernel.Result{{Dst: sum}}, Height: n, Width: 2, SegmentRows: 1,
+			Processor: kernel.Processor{Units: 1, Strategy: kernel.Compile},
+		}
+		for i := range n {
+			k.Operands = append(k.Operands, store(t, dev, []float64{-1, float64(i), 1}).From(8))
+		}
+		require.NoError(t, dev.Launch(k, nil))
+		require.Equal(t, []float64{float64(n * (n + 1) / 2)}, load(t, dev, sum))
+		for _, b := range k.Operands {
+			require.NoError(t, dev.Free(b.Slab))
+		}
+	}
 }
 
 func TestTheLimitOnOneAllocationIsNamed(t *testing.T) {

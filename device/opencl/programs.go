@@ -84,45 +84,79 @@ func (g *gpu) build(p program) (uintptr, error) {
 // kernels holds a device's handles of kernels until Close. Their arguments are guarded by the compute queue's issuing lock.
 type kernels struct {
 	mu      sync.Mutex
-	byCode  map[*kernel.Code]*own
-	byText  map[kernel.Code]*own
+	byCode  map[variant[*kernel.Code]]*own
+	byText  map[variant[kernel.Code]]*own
 	foreign map[uintptr]*foreign
+}
+
+// variant is code that is built for a number of slabs.
+type variant[C kernel.Code | *kernel.Code] struct {
+	code  C
+	slabs int
 }
 
 // own is one of our kernels.
 type own struct {
 	handle uintptr
+	// slabsSet is the number of its parameters for slabs that may be other than null.
+	slabsSet int
 	// unfit wraps [errors.ErrUnsupported] if the device cannot run it.
 	unfit error
 }
 
-func (g *gpu) ownKernel(code *kernel.Code) (uintptr, error) {
+// setSlabs also clears the parameters that are left over, whose slabs may have been freed.
+func (k *own) setSlabs(slabs []uintptr) error {
+	k.slabsSet = max(k.slabsSet, len(slabs))
+	for i := range k.slabsSet {
+		var buffer uintptr
+		if i < len(slabs) {
+			buffer = slabs[i]
+		}
+		if err := setWord(k.handle, 1+i, buffer); err != nil {
+			return err
+		}
+	}
+	k.slabsSet = len(slabs)
+	return nil
+}
+
+// setWord sets a parameter to a buffer object, which may be zero, or to a number of 64 bits.
+func setWord(handle uintptr, place int, word uintptr) error {
+	return clSetKernelArg.call(handle, uintptr(place), wordSize, uintptr(unsafe.Pointer(&word)))
+}
+
+// ownKernel returns the form of code that takes at least so many slabs.
+func (g *gpu) ownKernel(code *kernel.Code, slabs int) (*own, error) {
+	key := variant[*kernel.Code]{code, fewSlabs}
+	if slabs > mostSlabs {
+		return nil, fmt.Errorf("%s: its arguments lie in %d slabs, more than %d: %w", code.Entry, slabs, mostSlabs, errors.ErrUnsupported)
+	} else if slabs > fewSlabs {
+		key.slabs = mostSlabs
+	}
 	ks := &g.kernels
 	ks.mu.Lock()
 	defer ks.mu.Unlock()
-	k := ks.byCode[code]
+	k := ks.byCode[key]
 	if k != nil {
-		return k.handle, k.unfit
+		return k, k.unfit
 	}
-	if ks.byText == nil {
-		ks.byText = map[kernel.Code]*own{}
-	}
-	if k = ks.byText[*code]; k == nil {
+	text := variant[kernel.Code]{*code, key.slabs}
+	if k = ks.byText[text]; k == nil {
 		var err error
-		if k, err = g.loadOwn(code); err != nil {
-			return 0, fmt.Errorf("load the kernel %s: %w", code.Entry, err)
+		if k, err = g.loadOwn(code, key.slabs); err != nil {
+			return nil, fmt.Errorf("load the kernel %s: %w", code.Entry, err)
 		}
-		ks.byText[*code] = k
+		ks.byText[text] = k
 	}
-	if len(ks.byCode)%keptPrograms == 0 {
-		ks.byCode = map[*kernel.Code]*own{}
+	if len(ks.byCode) >= keptPrograms {
+		clear(ks.byCode)
 	}
-	ks.byCode[code] = k
-	return k.handle, k.unfit
+	ks.byCode[key] = k
+	return k, k.unfit
 }
 
-func (g *gpu) loadOwn(code *kernel.Code) (*own, error) {
-	source, err := code.InOpenCL()
+func (g *gpu) loadOwn(code *kernel.Code, slabs int) (*own, error) {
+	source, err := code.InOpenCL(slabs)
 	if err != nil {
 		return &own{unfit: err}, nil //nolint:nilerr // the host runs it
 	}
@@ -130,18 +164,19 @@ func (g *gpu) loadOwn(code *kernel.Code) (*own, error) {
 	if err != nil {
 		return nil, err
 	}
+	k := &own{handle: handle, slabsSet: slabs}
 	local, err := query[int64](clGetKernelWorkGroupInfo, handle, g.card.handle, kernelLocalBytes)
-	if err == nil {
-		err = clSetKernelArg.call(handle, 0, wordSize, uintptr(unsafe.Pointer(&g.arguments)))
-	}
-	if err != nil {
+	if err = errors.Join(err, setWord(handle, 0, g.arguments)); err != nil {
 		return nil, errors.Join(err, clReleaseKernel.call(handle))
 	}
-	k := &own{handle: handle}
 	if local > g.card.localBytes {
 		k.unfit = fmt.Errorf("%s needs %d bytes of local memory, and the device has %d: %w", code.Entry, local, g.card.localBytes, errors.ErrUnsupported)
 	}
 	return k, nil
+}
+
+func newKernels() kernels {
+	return kernels{byCode: map[variant[*kernel.Code]]*own{}, byText: map[variant[kernel.Code]]*own{}, foreign: map[uintptr]*foreign{}}
 }
 
 func (ks *kernels) close() (err error) {

@@ -37,7 +37,7 @@ func (g *gpu) copy(q device.Queue, b device.Buffer, host []byte, timer device.Ti
 	if err := bounds.Copy(b, len(host)); err != nil {
 		return 0, err
 	}
-	_, address, err := g.locate(b)
+	buffer, err := g.locate(b)
 	if err != nil {
 		return 0, err
 	}
@@ -45,11 +45,11 @@ func (g *gpu) copy(q device.Queue, b device.Buffer, host []byte, timer device.Ti
 		if len(host) == 0 {
 			return nil
 		}
-		to, from := address, op.keep(host)
+		command := clEnqueueWriteBuffer
 		if q == device.Download {
-			to, from = from, to
+			command = clEnqueueReadBuffer
 		}
-		return op.add(clEnqueueSVMMemcpy.enqueue(op.queue, queuedOnly, to, from, uintptr(len(host))))
+		return op.add(command.enqueue(op.queue, buffer, queuedOnly, uintptr(b.Offset), uintptr(len(host)), op.keep(host)))
 	})
 }
 
@@ -58,11 +58,11 @@ func (g *gpu) Zero(dst device.Buffer, timer device.Timer) error {
 		return err
 	}
 	defer g.leave()
-	_, address, err := g.locate(dst)
+	buffer, err := g.locate(dst)
 	if err == nil {
 		_, err = g.queues[device.Compute].submit(timer, func(op *operation) (err error) {
 			for done := int64(0); done < dst.Size && err == nil; done += largestFill {
-				err = op.add(fill(op.queue, address+uintptr(done), uintptr(min(largestFill, dst.Size-done))))
+				err = op.add(fill(op.queue, buffer, dst.Offset+done, min(largestFill, dst.Size-done)))
 			}
 			return err
 		})

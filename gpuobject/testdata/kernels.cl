@@ -37,4 +37,11 @@ __kernel __attribute__((reqd_work_group_size(8, 2, 1))) void fixed_group(__globa
 
 __kernel void multiply_add(__global double* x, __constant double* c) { x[0] = c[0] * c[1] + c[2]; }
 
+__kernel void reverse(__global int* x) {
+  __local int cells[256];
+  cells[get_local_id(0)] = x[INDEX];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  x[INDEX] = cells[255 - get_local_id(0)];
+}
+
 __kernel void is_null(__global int* out, __global const double* x) { out[0] = x == 0; }

@@ -22,17 +22,19 @@ const OpenCLBlock = blockThreads
 // OpenCLEntry is the name of the kernel in the result of [Code.InOpenCL].
 const OpenCLEntry = "spillway"
 
-// InOpenCL returns the code as OpenCL C 1.2: one kernel, whose only parameter points to the launch's packed
-// arguments. The error wraps [errors.ErrUnsupported] if the code needs what only CUDA has, such as warps.
+// InOpenCL returns the code as OpenCL C 1.2: one kernel, whose parameters are the launch's arguments, packed as dialect.cl
+// says, and so many slabs. Each block first unpacks the arguments into local memory, since a buffer has an
+// address only within a launch. The error wraps [errors.ErrUnsupported] if the code needs what only CUDA has, such as warps.
 //
 // Besides using dialect.cl for dialect.cu, it follows these rules:
 //   - Lines between #ifdef OPENCL or #ifndef OPENCL, #else and #endif are kept or dropped.
 //   - A pointer is to global memory, unless IN_SHARED or IN_THREAD comes before its type.
-//   - An IN_PLACE parameter, and a const reference to its type, becomes a pointer. Another const reference becomes a value.
-func (c *Code) InOpenCL() (string, error) {
+//   - An IN_PLACE parameter, and a const reference to its type, becomes a pointer to local memory.
+//     Another const reference becomes a value.
+func (c *Code) InOpenCL(slabs int) (string, error) {
 	text := strings.TrimPrefix(c.Source, source("dialect.cu"))
 	text = comment.ReplaceAllString(chooseLines(text), "")
-	t := translation{entry: c.Entry, inPlace: map[string]bool{}}
+	t := translation{entry: c.Entry, slabs: slabs, inPlace: map[string]bool{}}
 	for _, m := range inPlaceParam.FindAllStringSubmatch(text, -1) {
 		t.inPlace[m[1]] = true
 	}
@@ -45,7 +47,7 @@ func (c *Code) InOpenCL() (string, error) {
 	}
 	text = longLong.ReplaceAllString(text, "${1}L")
 	text = reserved.ReplaceAllString(text, "${0}_")
-	return source("dialect.cl") + strings.ReplaceAll(markPointers(text), "__restrict__", "restrict"), nil
+	return source("dialect.cl") + strings.ReplaceAll(t.markPointers(text), "__restrict__", "restrict"), nil
 }
 
 var (
@@ -82,6 +84,7 @@ func chooseLines(text string) string {
 // translation respells the functions of one source text.
 type translation struct {
 	entry   string
+	slabs   int
 	found   bool
 	inPlace map[string]bool // the types of IN_PLACE parameters
 	// pointers holds the entry's IN_PLACE parameters, which macros may name.
@@ -145,14 +148,17 @@ func (t *translation) kernel(params, body string) string {
 		line(&members, "  %s;", strings.TrimPrefix(param, "IN_PLACE "))
 		if m := inPlaceParam.FindStringSubmatch(param); m != nil {
 			t.pointers = append(t.pointers, m[2])
-			line(&locals, "  const %s* %s = &arguments->%[2]s;", m[1], m[2])
+			line(&locals, "  const %s* %s = &unpacked.all.%[2]s;", m[1], m[2])
 		} else {
-			line(&locals, "  %s = arguments->%s;", param, param[strings.LastIndexAny(param, " *")+1:])
+			line(&locals, "  %s = unpacked.all.%s;", param, param[strings.LastIndexAny(param, " *")+1:])
 		}
 	}
-	return fmt.Sprintf("typedef struct {\n%s} Arguments;\n\n"+
-		"__kernel __attribute__((reqd_work_group_size(%d, 1, 1))) void %s(const Arguments* restrict arguments) {\n%s%s",
-		&members, OpenCLBlock, OpenCLEntry, &locals, throughPointers(body, t.pointers))
+	var slabs, cases strings.Builder
+	for i := range t.slabs {
+		fmt.Fprintf(&slabs, ", char* slab%d", i)
+		line(&cases, "      case %d: slab = slab%[1]d; break;", i)
+	}
+	return fmt.Sprintf(source("entry.cl"), &members, OpenCLEntry, &slabs, &cases, &locals) + throughPointers(body, t.pointers)
 }
 
 // throughPointers respells the uses of structs that have become pointers.
@@ -172,16 +178,19 @@ func throughPointers(text string, names []string) string {
 
 var plainTypes = []string{"void", "bool", "char", "short", "int", "unsigned", "float", "double", "i64", "u64"}
 
-// markPointers puts __global before each type that a star follows, unless the type has its mark.
-func markPointers(text string) string {
+// markPointers puts an address space before each type that a star follows, unless the type has its mark.
+func (t *translation) markPointers(text string) string {
 	types := slices.Clone(plainTypes)
 	for _, m := range typeName.FindAllStringSubmatch(text, -1) {
 		types = append(types, m[1])
 	}
 	pointer := regexp.MustCompile(`\b(IN_SHARED |IN_THREAD )?(const |volatile |unsigned )*(` + strings.Join(types, "|") + `) ?\*`)
 	return pointer.ReplaceAllStringFunc(text, func(typ string) string {
-		if strings.HasPrefix(typ, "IN_") {
+		switch m := pointer.FindStringSubmatch(typ); {
+		case m[1] != "":
 			return typ
+		case t.inPlace[m[3]]:
+			return "__local " + typ
 		}
 		return "__global " + typ
 	})

@@ -27,26 +27,31 @@ BOUNDED_KERNEL(256, 2) second(unsigned char* __restrict__ out, i64 n,
 	want := `
 #define FIRST w->tiles[0]
 typedef struct { __global double *tiles[4], *spare; } Window;
-FUNCTION double at(__global const Window* w, const Spot s, IN_SHARED const double* half_) { return *w->tiles[s.w.i] * half_[1L]; }
+FUNCTION double at(__local const Window* w, const Spot s, IN_SHARED const double* half_) { return *w->tiles[s.w.i] * half_[1L]; }
 typedef struct { __global unsigned char* restrict out; i64 n; Window w; } Arguments;
-__kernel __attribute__((reqd_work_group_size(256, 1, 1))) void spillway(__global const Arguments* restrict arguments) {
-  __global unsigned char* restrict out = arguments->out;
-  i64 n = arguments->n;
-  __global const Window* w = &arguments->w;
+...
+spillway(__global const u64* restrict packed_arguments, __global char* slab0, __global char* slab1) {
+...
+  __global unsigned char* restrict out = unpacked.all.out;
+  i64 n = unpacked.all.n;
+  __local const Window* w = &unpacked.all.w;
   if (n) { *(__global u64*)out = use(w, n & 0xffUL); }
 }`
-	got, err := code.InOpenCL()
+	got, err := code.InOpenCL(2)
 	require.NoError(t, err)
-	require.Equal(t, strings.Fields(source("dialect.cl")+want), strings.Fields(got))
+	plain := func(text string) string { return strings.Join(strings.Fields(text), " ") }
+	for part := range strings.SplitSeq(source("dialect.cl")+want, "...") {
+		require.Contains(t, plain(got), plain(part))
+	}
 	for _, code.Entry = range []string{"first", "third"} {
-		_, err = code.InOpenCL()
+		_, err = code.InOpenCL(2)
 		require.ErrorIs(t, err, errors.ErrUnsupported)
 	}
 }
 
 func TestEveryFixedKernelHasAnOpenCLForm(t *testing.T) {
 	for _, code := range Fixed() {
-		_, err := code.InOpenCL()
+		_, err := code.InOpenCL(2)
 		require.Equal(t, code == stallCode, err != nil, "%s: %v", code.Entry, err)
 	}
 }

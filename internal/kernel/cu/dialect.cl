@@ -35,3 +35,15 @@ typedef ulong u64;
 #define FOR_EACH(i, n) for (i64 i = (i64)BLOCK_X * THREADS + THREAD; i < (n); i += (i64)BLOCKS_X * THREADS)
 
 #define INF ((double)INFINITY)
+
+// A launch's arguments come packed: 8 words with a bit for each argument that is a pointer, and then a word for each.
+// A pointer has the number of its slab in its highest byte, and its offset below that.
+typedef union {
+  u64 word;
+  __global char* pointer;
+} Argument;
+
+#define IS_POINTER(packed, i) (packed[(i) / 64] >> (i) % 64 & 1)
+#define PACKED_WORD(packed, i) packed[8 + (i)]
+#define SLAB_OF(word) ((int)((word) >> 56))
+#define OFFSET_OF(word) ((word) << 8 >> 8)
