@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/spillway-engine/spillway/internal/journal"
+	"github.com/spillway-engine/spillway/internal/ranks"
 	"github.com/spillway-engine/spillway/plans"
 	"github.com/spillway-engine/spillway/stats"
 )
@@ -11,6 +12,10 @@ import (
 // startRun begins the statistics of a run.
 func (e *Engine) startRun(ctx context.Context, plan *plans.Plan) *stats.Activity {
 	run := e.recorder.Start(ctx, plan.Name())
-	run.Hooks().Announce(journal.Setup{Device: e.dev.Info().ID, Policy: e.policy, Budget: e.budget, TileSize: e.tileSize})
+	setup := journal.Setup{Device: e.dev.Info().ID, Policy: e.policy, Budget: e.budget, TileSize: e.tileSize}
+	if team := ranks.From(ctx); team != nil {
+		setup.Rank, setup.Ranks, setup.Job = team.Rank(), team.Size(), team.Job
+	}
+	run.Hooks().Announce(setup)
 	return run
 }

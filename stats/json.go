@@ -29,6 +29,8 @@ type lineJSON struct {
 type summaryJSON struct {
 	FormatVersion    int                  `json:"format_version"`
 	Device           string               `json:"device"`
+	Rank             int                  `json:"rank"`
+	Ranks            int                  `json:"ranks"`
 	Policy           string               `json:"policy"`
 	BudgetBytes      int64                `json:"budget_bytes"`
 	TileBytes        int64                `json:"tile_bytes"`
@@ -39,6 +41,7 @@ type summaryJSON struct {
 	BytesToHost      int64                `json:"bytes_to_host"`
 	BytesToDisk      int64                `json:"bytes_to_disk"`
 	BytesFromDisk    int64                `json:"bytes_from_disk"`
+	BytesSent        int64                `json:"bytes_sent"`
 	Evictions        int64                `json:"evictions"`
 	HostFallbacks    int64                `json:"host_fallbacks"`
 	WorkingSetBytes  int64                `json:"working_set_bytes"`
@@ -63,6 +66,8 @@ func (s Summary) MarshalJSON() ([]byte, error) {
 	out := summaryJSON{
 		FormatVersion:    formatVersion,
 		Device:           s.Device,
+		Rank:             s.Rank,
+		Ranks:            max(s.Ranks, 1),
 		Policy:           s.Policy,
 		BudgetBytes:      s.BudgetBytes,
 		OverheadBytes:    s.OverheadBytes,
@@ -72,6 +77,7 @@ func (s Summary) MarshalJSON() ([]byte, error) {
 		BytesToHost:      s.Totals[Download].Bytes,
 		BytesToDisk:      s.Totals[DiskWrite].Bytes,
 		BytesFromDisk:    s.Totals[DiskRead].Bytes,
+		BytesSent:        s.Totals[Network].Bytes,
 		Evictions:        s.Totals[Evict].Count,
 		HostFallbacks:    s.Totals[HostFallback].Count,
 		TileBytes:        s.TileBytes,

@@ -135,11 +135,12 @@ func BenchmarkUntimedOperator(b *testing.B) {
 }
 
 var summary = stats.Summary{
-	Device: "cuda:0", Policy: "lru", BudgetBytes: 4 << 30, OverheadBytes: 500 << 20,
+	Device: "cuda:0", Rank: 2, Ranks: 4, Policy: "lru", BudgetBytes: 4 << 30, OverheadBytes: 500 << 20,
 	PeakDeviceBytes: 3 << 30, PeakHostBytes: 8 << 30, Wall: 1500 * time.Millisecond, Timed: true,
 	Totals: totals{
 		stats.Upload: {Count: 2, Bytes: 10 << 30, Time: 250 * time.Millisecond}, stats.Evict: {Count: 3, Bytes: 96},
 		stats.DiskWrite: {Count: 1, Bytes: 5}, stats.DiskRead: {Count: 1, Bytes: 6}, stats.HostFallback: {Count: 4},
+		stats.Network: {Count: 2, Bytes: 7},
 	},
 	TileBytes: 64 << 20, WorkingSetBytes: 8 << 30, Hits: 3, Misses: 1, Link: stats.Link{Upload: 50e9, Download: 48e9},
 	LinkBusy: 1250 * time.Millisecond, LinkWait: 1200 * time.Millisecond,
@@ -158,7 +159,7 @@ func TestJSON(t *testing.T) {
 	got, err := json.Marshal(summary)
 	require.NoError(t, err)
 	const zero = `{"count":0,"bytes":0,"seconds":0}`
-	assert.JSONEq(t, `{"format_version":1,"device":"cuda:0","policy":"lru","budget_bytes":4294967296,
+	assert.JSONEq(t, `{"format_version":1,"device":"cuda:0","rank":2,"ranks":4,"bytes_sent":7,"policy":"lru","budget_bytes":4294967296,
 		"overhead_bytes":524288000,"peak_device_bytes":3221225472,"peak_host_bytes":8589934592,
 		"bytes_to_device":10737418240,"bytes_to_host":0,"bytes_to_disk":5,"bytes_from_disk":6,
 		"evictions":3,"host_fallbacks":4,"wall_seconds":1.5,"timed":true,"conversions":{},
@@ -170,7 +171,8 @@ func TestJSON(t *testing.T) {
 		"kinds":{"alloc":`+zero+`,"reuse":`+zero+`,"memset":`+zero+`,"free":`+zero+`,"download":`+zero+`,
 			"compile":`+zero+`,"convert":`+zero+`,"kernel":`+zero+`,"upload":{"count":2,"bytes":10737418240,"seconds":0.25},
 			"evict":{"count":3,"bytes":96,"seconds":0},"disk_write":{"count":1,"bytes":5,"seconds":0},
-			"disk_read":{"count":1,"bytes":6,"seconds":0},"host_fallback":{"count":4,"bytes":0,"seconds":0}},
+			"disk_read":{"count":1,"bytes":6,"seconds":0},"host_fallback":{"count":4,"bytes":0,"seconds":0},
+			"network":{"count":2,"bytes":7,"seconds":0}},
 		"lines":[{"file":"plans/cg.dml","line":2,"text":"","operators":["rand"],"calls":1,"kinds":{},
 			"iterations":0,"reloaded_bytes":0,"compute_seconds":0,"link_wait_seconds":0,"allocation_seconds":0},
 			{"file":"plans/cg.dml","line":7,"text":"q =\n\u001bX %*% p","operators":["product"],"calls":9,
@@ -181,7 +183,8 @@ func TestJSON(t *testing.T) {
 func TestText(t *testing.T) {
 	var b strings.Builder
 	require.NoError(t, summary.WriteText(&b))
-	assert.Equal(t, `device     cuda:0
+	assert.Equal(t, `rank       2 of 4
+device     cuda:0
 budget     4.00 GiB, policy lru, overhead 500 MiB
 peak       3.00 GiB on the device, 8.00 GiB on the host
 wall time  1.50 s
@@ -195,6 +198,7 @@ evict                  3       96 B          -
 disk_write             1        5 B          -
 disk_read              1        6 B          -
 host_fallback          4        0 B          -
+network                2        7 B          -
 
 line       calls   compute link wait  allocate     upload   download   evict  source
 cg.dml:7       9         -    1.20 s         -   10.0 GiB        0 B       0  q = X %*% p

@@ -14,6 +14,8 @@ type Summary struct {
 	BudgetBytes, TileBytes int64
 	// OverheadBytes is device memory outside the budget: the context, code and library handles.
 	OverheadBytes int64
+	// Rank, from 0, is whose figures these are among the Ranks of an MPI job. Outside one, both are 0.
+	Rank, Ranks int
 
 	// PeakDeviceBytes and PeakHostBytes are the most bytes charged during the run,
 	// including those of other runs that share its memory.
@@ -91,6 +93,7 @@ func (a *Activity) Summary() Summary {
 	}
 	addTotals(s.Totals, totals)
 	s.Device, s.Policy, s.BudgetBytes, s.TileBytes = l.setup.Device, l.setup.Policy, l.setup.Budget, l.setup.TileSize
+	s.Rank, s.Ranks = l.setup.Rank, l.setup.Ranks
 	s.Hits, s.Misses, s.WorkingSetBytes, s.Link = l.hits, l.misses, l.workingSet, a.rec.link
 	s.Conversions = maps.Clone(l.conversions)
 	var pending map[*operator]time.Duration

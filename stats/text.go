@@ -24,6 +24,9 @@ const (
 // people and may change; programs should read the JSON form.
 func (s Summary) WriteText(w io.Writer) error {
 	var b bytes.Buffer
+	if s.Ranks > 0 {
+		fmt.Fprintf(&b, "rank       %d of %d\n", s.Rank, s.Ranks)
+	}
 	fmt.Fprintf(&b, "device     %s\n", display.Line(s.Device, textWidth))
 	fmt.Fprintf(&b, "budget     %s, policy %s", display.Bytes(s.BudgetBytes), display.Line(s.Policy, textWidth))
 	if s.OverheadBytes > 0 {
@@ -150,5 +153,5 @@ func (l Line) compute() time.Duration {
 func (l Line) allocation() time.Duration { return timeOf(l.Totals, allocationKinds) }
 
 func (l Line) busy() time.Duration {
-	return l.compute() + l.LinkWait + l.allocation() + timeOf(l.Totals, []Kind{DiskWrite, DiskRead})
+	return l.compute() + l.LinkWait + l.allocation() + timeOf(l.Totals, []Kind{DiskWrite, DiskRead, Network})
 }

@@ -31,6 +31,7 @@ func (s Summary) Verdict() string {
 		{s.LinkBusy, s.linkVerdict},
 		of([]Kind{DiskWrite, DiskRead}, "disk-bound", "spill files took", "; raise --host-budget, or give --spill-dir a faster disk"),
 		of(allocationKinds, "allocation-bound", "getting and freeing memory took", ""),
+		of([]Kind{Network}, "network-bound", "talking to the other ranks, and waiting for them, took", ""),
 		of([]Kind{Compile}, "compile-bound", "compiling kernels took", "; the next run finds them in the cache"),
 		of([]Kind{HostFallback}, "fallback-bound", "work that the host did for the device took", ""),
 	}

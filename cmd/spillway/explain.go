@@ -28,7 +28,10 @@ and no file is written. To predict for a GPU that this machine lacks, give --dev
 		Example: `  spillway explain model.dml steps=20 --device cuda --budget 4GiB
   spillway explain model.dml --check`,
 		RunE: work(func(cmd *cobra.Command, words []string) error {
-			plan, args, err := f.planAndArguments(cmd.Flags(), words)
+			if err := setFromEnvironment(cmd.Flags()); err != nil {
+				return err
+			}
+			plan, args, err := f.planAndArguments(words)
 			if err != nil {
 				return err
 			}

@@ -48,6 +48,9 @@ func execute() int {
 	if err == nil {
 		return exitDone
 	}
+	if status, reported := errors.AsType[exitStatus](err); reported {
+		return int(status)
+	}
 	notice(os.Stderr, err.Error())
 	if errors.As(err, new(failure)) && !errors.As(err, new(usageError)) {
 		return exitFailed

@@ -22,6 +22,7 @@ import (
 
 func newRunCommand() *cobra.Command {
 	var f runFlags
+	var job mpiFlags
 	cmd := &cobra.Command{
 		Use:   "run PLAN [name=value ...]",
 		Short: "Run a DML script or a ready plan",
@@ -31,43 +32,50 @@ Each flag can also come from SPILLWAY_<FLAG>, such as SPILLWAY_BUDGET or
 SPILLWAY_STATS_JSON. KiB, MiB and GiB are powers of 1024; kB, MB and GB of 1000.
 Spans and metrics go over OTLP if OTEL_EXPORTER_OTLP_ENDPOINT is set.`,
 		Example: `  spillway run ridge data=wine.csv lambda=1 --budget 64KiB --stats
-  spillway run model.dml steps=20 --device cuda:1 --budget 50% --trace model.trace`,
+  spillway run model.dml steps=20 --device cuda:1 --budget 50% --trace model.trace
+  mpirun -np 4 --bind-to none spillway run model.dml --mpi`,
 		RunE: work(func(cmd *cobra.Command, words []string) error {
-			plan, args, err := f.planAndArguments(cmd.Flags(), words)
-			if err != nil {
+			if err := setFromEnvironment(cmd.Flags()); err != nil {
 				return err
 			}
-			if err := cmp.Or(checkOutput("stats-json", f.statsJSON, plan.Name()), checkOutput("trace", f.trace, plan.Name())); err != nil {
-				return err
-			}
-			return restate(cmd.Context(), f.run(withTraceParent(cmd.Context()), plan, args))
+			return job.within(cmd.Context(), func(ctx context.Context, p place) error {
+				plan, args, err := f.planAndArguments(words)
+				if err != nil {
+					return err
+				}
+				f.statsJSON, f.trace = p.file(f.statsJSON), p.file(f.trace)
+				if err := cmp.Or(checkOutput("stats-json", f.statsJSON, plan.Name()), checkOutput("trace", f.trace, plan.Name())); err != nil {
+					return err
+				}
+				return restate(ctx, f.run(withTraceParent(ctx), p, plan, args))
+			})
 		}),
 	}
 	f.declare(cmd.Flags())
+	job.declare(cmd.Flags())
 	cmd.Flags().BoolVar(&f.explain, "explain", false, "show a prediction on standard error before the run")
 	cmd.Flags().Lookup("explain").Hidden = true
 	return cmd
 }
 
 // run checks all that it can before it opens the device, and reports statistics even if the plan fails.
-func (f *runFlags) run(ctx context.Context, plan *plans.Plan, args map[string]string) (err error) {
-	report, err := newReport(f.stats, f.statsJSON)
+func (f *runFlags) run(ctx context.Context, p place, plan *plans.Plan, args map[string]string) (err error) {
+	report, err := newReport(f.stats && p.rank == 0, f.statsJSON)
 	if err != nil {
 		return err
 	}
 	defer report.close()
-	dev, why, err := discover.Open(f.device)
+	dev, why, err := p.open(f.device)
 	if err != nil {
 		return err
 	}
 	defer closeInto(&err, dev.Close)
-	notice(os.Stderr, why)
-	free, _, err := dev.Memory()
+	notice(p.stderr(), why)
+	cfg, free, err := p.config(ctx, f, dev)
 	if err != nil {
 		return err
 	}
-	cfg := f.config(free)
-	if f.explain {
+	if f.explain && p.machine == nil {
 		explainFirst(ctx, plan, engine.ExplainOptions{Args: args, Device: dev.Info(), FreeBytes: free, Config: cfg})
 	}
 

@@ -33,7 +33,7 @@ type runFlags struct {
 
 func (f *runFlags) declare(flags *pflag.FlagSet) {
 	flags.SortFlags = false
-	flags.StringVar(&f.device, "device", "auto", "the `DEVICE` to compute on: auto, cpu, cuda or cuda:N")
+	flags.StringVar(&f.device, "device", "auto", "the `DEVICE` to compute on: auto, cpu, cuda[:N] or opencl[:N]")
 	flags.Var(&f.budget, "budget", "most device memory to hold, as 4GiB or as 50% of what is free (default 90%)")
 	flags.Var(&f.policy, "policy", "what to evict: "+strings.Join(eviction.Names(), ", "))
 	flags.Var(&f.hostBudget, "host-budget", "most host memory to hold tiles in (default most of what is available)")
@@ -57,13 +57,10 @@ func (f *runFlags) config(free int64) engine.Config {
 	}
 }
 
-// planAndArguments reads a command's PLAN [name=value ...], and the flags' environment variables.
-func (f *runFlags) planAndArguments(flags *pflag.FlagSet, words []string) (*plans.Plan, map[string]string, error) {
+// planAndArguments reads a command's PLAN [name=value ...].
+func (f *runFlags) planAndArguments(words []string) (*plans.Plan, map[string]string, error) {
 	if len(words) == 0 {
 		return nil, nil, usagef(`name a .dml file or one of "spillway plans"`)
-	}
-	if err := setFromEnvironment(flags); err != nil {
-		return nil, nil, err
 	}
 	args, err := planArguments(words[1:])
 	if err != nil {

@@ -29,19 +29,22 @@ type traceFlags struct {
 func newTraceCommand() *cobra.Command {
 	var f traceFlags
 	cmd := &cobra.Command{
-		Use:   "trace FILE",
+		Use:   "trace FILE...",
 		Short: "Report on a trace, and on what other budgets and policies would move",
 		Example: `  spillway run model.dml --budget 4GiB --trace model.trace
-  spillway trace model.trace --html model.html`,
-		Args: cobra.ExactArgs(1),
+  spillway trace model.trace --html model.html
+  spillway trace model.trace* --chrome ranks.json    # all ranks of a run with --mpi`,
+		Args: cobra.MinimumNArgs(1),
 		RunE: work(func(cmd *cobra.Command, args []string) error {
 			if err := setFromEnvironment(cmd.Flags()); err != nil {
 				return err
 			}
-			if err := cmp.Or(checkOutput("html", f.html, args[0]), checkOutput("chrome", f.chrome, args[0])); err != nil {
-				return err
+			for _, path := range args {
+				if err := cmp.Or(checkOutput("html", f.html, path), checkOutput("chrome", f.chrome, path)); err != nil {
+					return err
+				}
 			}
-			return restate(cmd.Context(), f.report(cmd, args[0]))
+			return restate(cmd.Context(), f.report(cmd, args))
 		}),
 	}
 	flags := cmd.Flags()
@@ -53,8 +56,8 @@ func newTraceCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *traceFlags) report(cmd *cobra.Command, path string) error {
-	trace, err := tracefile.Open(path)
+func (f *traceFlags) report(cmd *cobra.Command, paths []string) error {
+	trace, each, err := openTraces(paths)
 	if err != nil {
 		return err
 	}
@@ -81,9 +84,9 @@ func (f *traceFlags) report(cmd *cobra.Command, path string) error {
 	}
 	out, summary := cmd.OutOrStdout(), trace.Summary()
 	if f.json {
-		return printTraceJSON(out, summary, whatIf, problems)
+		return printTraceJSON(out, summary, each, whatIf, problems)
 	}
-	return errors.Join(summary.WriteText(out), printWhatIf(out, summary, whatIf))
+	return errors.Join(printRanks(out, each), summary.WriteText(out), printWhatIf(out, summary, whatIf))
 }
 
 // writeFile does nothing if there is no path.
@@ -102,8 +105,8 @@ func writeFile(path string, write func(io.Writer) error) error {
 	return file.Commit()
 }
 
-// printTraceJSON prints the object of --stats-json, with two more keys.
-func printTraceJSON(w io.Writer, s stats.Summary, whatIf []tracefile.Outcome, problems []string) error {
+// printTraceJSON prints the object of --stats-json, with two more keys, and a third for the traces of several ranks.
+func printTraceJSON(w io.Writer, s stats.Summary, each []stats.Summary, whatIf []tracefile.Outcome, problems []string) error {
 	summary, err := json.Marshal(s)
 	if err != nil {
 		return err
@@ -111,7 +114,8 @@ func printTraceJSON(w io.Writer, s stats.Summary, whatIf []tracefile.Outcome, pr
 	more, err := json.Marshal(struct {
 		WhatIf   []tracefile.Outcome `json:"what_if"`
 		Problems []string            `json:"problems"`
-	}{append([]tracefile.Outcome{}, whatIf...), append([]string{}, problems...)})
+		ByRank   []stats.Summary     `json:"by_rank,omitempty"`
+	}{append([]tracefile.Outcome{}, whatIf...), append([]string{}, problems...), each})
 	if err != nil {
 		return err
 	}

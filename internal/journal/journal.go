@@ -24,6 +24,9 @@ const (
 	KeyPolicy       = attribute.Key("spillway.eviction.policy")
 	KeyBudget       = attribute.Key("spillway.run.budget")
 	KeyTileSize     = attribute.Key("spillway.run.tile_size")
+	KeyRank         = attribute.Key("spillway.run.rank")
+	KeyRanks        = attribute.Key("spillway.run.ranks")
+	KeyJob          = attribute.Key("spillway.run.job")
 	KeyUploadRate   = attribute.Key("spillway.link.upload_rate")
 	KeyDownloadRate = attribute.Key("spillway.link.download_rate")
 
@@ -84,6 +87,9 @@ type Source struct{ File, Text string }
 type Setup struct {
 	Device, Policy   string
 	Budget, TileSize int64
+	// Ranks is 0 outside an MPI job. Job is the same on all ranks of one.
+	Rank, Ranks int
+	Job         int64
 }
 
 // Moved is what a run has moved so far.

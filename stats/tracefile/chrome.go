@@ -19,9 +19,10 @@ const (
 	// These are shown only if they have something.
 	convertLane
 	diskLane
+	networkLane
 )
 
-var laneNames = [...]string{"operators", "host", "upload", "compute", "download", "convert", "disk"}
+var laneNames = [...]string{"operators", "host", "upload", "compute", "download", "convert", "disk", "network"}
 
 func laneOf(k stats.Kind) int {
 	switch k {
@@ -35,6 +36,8 @@ func laneOf(k stats.Kind) int {
 		return convertLane
 	case stats.DiskWrite, stats.DiskRead:
 		return diskLane
+	case stats.Network:
+		return networkLane
 	default:
 		return hostLane
 	}
@@ -67,18 +70,31 @@ type chromeArgs struct {
 func (t *Trace) WriteChrome(w io.Writer) error {
 	out := bufio.NewWriter(w) // it keeps its first error for Flush
 	encoder, separator := json.NewEncoder(out), `{"displayTimeUnit":"ms","traceEvents":[`
-	put := func(e chromeEvent) {
-		fmt.Fprint(out, separator)
-		separator, e.Process, e.Thread = ",", 1, e.Thread+1
-		_ = encoder.Encode(e) // every value has a JSON form
+	origin := t.origin()
+	for _, rank := range t.ranks() {
+		rank.putChrome(origin, func(e chromeEvent) {
+			fmt.Fprint(out, separator)
+			separator, e.Process, e.Thread = ",", rank.setup.Rank+1, e.Thread+1
+			_ = encoder.Encode(e) // every value has a JSON form
+		})
 	}
+	fmt.Fprintln(out, "]}")
+	return out.Flush()
+}
+
+// putChrome gives the entries of one process.
+func (t *Trace) putChrome(origin int64, put func(chromeEvent)) {
 	slice := func(name, category string, lane int, start, end int64, args *chromeArgs) {
 		put(chromeEvent{
 			Name: name, Phase: "X", Category: category, Thread: lane, Args: args,
-			Time: float64(start-t.start) / 1e3, Duration: new(float64(end-start) / 1e3),
+			Time: float64(start-origin) / 1e3, Duration: new(float64(end-start) / 1e3),
 		})
 	}
-	put(chromeEvent{Name: "process_name", Phase: "M", Args: &chromeArgs{Name: t.name + " on " + t.setup.Device}})
+	title := t.name + " on " + t.setup.Device
+	if t.setup.Ranks > 0 {
+		title = fmt.Sprintf("rank %d: %s", t.setup.Rank, title)
+	}
+	put(chromeEvent{Name: "process_name", Phase: "M", Args: &chromeArgs{Name: title}})
 	for lane, name := range laneNames {
 		put(chromeEvent{Name: "thread_name", Phase: "M", Thread: lane, Args: &chromeArgs{Name: name}})
 	}
@@ -90,15 +106,13 @@ func (t *Trace) WriteChrome(w io.Writer) error {
 		if e.operator >= 0 {
 			args.Line = t.operators[e.operator].place()
 		}
-		slice(e.Kind.String()+" "+e.Object, e.Kind.String(), laneOf(e.Kind), e.start, e.end, args)
+		slice(e.Kind.String()+" "+e.subject(), e.Kind.String(), laneOf(e.Kind), e.start, e.end, args)
 	}
 	var resident int64
 	for _, c := range t.residence() {
 		resident += c.bytes
-		put(chromeEvent{Name: "device memory", Phase: "C", Time: float64(c.at-t.start) / 1e3, Args: &chromeArgs{Bytes: &resident}})
+		put(chromeEvent{Name: "device memory", Phase: "C", Time: float64(c.at-origin) / 1e3, Args: &chromeArgs{Bytes: &resident}})
 	}
-	fmt.Fprintln(out, "]}")
-	return out.Flush()
 }
 
 func (s *step) place() string {
@@ -106,4 +120,12 @@ func (s *step) place() string {
 		return ""
 	}
 	return fmt.Sprintf("%s:%d", s.site.File, s.site.Line)
+}
+
+// subject returns what an event is about. Talk between ranks has no object.
+func (e *event) subject() string {
+	if e.Kind == stats.Network {
+		return e.Detail
+	}
+	return e.Object
 }

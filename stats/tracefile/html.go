@@ -39,6 +39,7 @@ type pageData struct {
 	Steps    []pageStep    `json:"steps"`
 	Lanes    []pageLane    `json:"lanes"`
 	Memory   pageMemory    `json:"memory"`
+	End      int64         `json:"end"`
 }
 
 type pageSource struct {
@@ -66,6 +67,7 @@ type pageStep struct {
 // pageLane holds spans by start. Gap is the time since the start before; Label and Step are places in those lists, or -1.
 type pageLane struct {
 	Name     string  `json:"name"`
+	Title    string  `json:"title"`
 	Gap      []int64 `json:"gap"`
 	Duration []int64 `json:"duration"`
 	Label    []int   `json:"label"`
@@ -126,27 +128,42 @@ func (t *Trace) pageData(whatIf []Outcome) pageData {
 	for _, s := range t.sources {
 		data.Sources = append(data.Sources, pageSource(s))
 	}
-	for _, name := range laneNames {
-		data.Lanes = append(data.Lanes, pageLane{Name: name, last: t.start})
-	}
 	var steps table[pageStep]
 	var labels table[pageLabel]
+	origin := t.origin()
+	for i, rank := range t.ranks() {
+		for lane, l := range rank.pageLanes(origin, &steps, &labels) {
+			// Further ranks show only what tells who waits for whom.
+			if i == 0 && (lane < convertLane || len(l.Gap) > 0) || i > 0 && (lane == operatorLane || lane == computeLane || lane == networkLane) {
+				if len(t.peers) > 0 {
+					l.Title = fmt.Sprintf("%d %s", rank.setup.Rank, l.Name)
+				}
+				data.Lanes = append(data.Lanes, l)
+			}
+		}
+		data.End = max(data.End, rank.end-origin)
+	}
+	data.Steps, data.Labels = steps.keys, labels.keys
+	return data
+}
+
+func (t *Trace) pageLanes(origin int64, steps *table[pageStep], labels *table[pageLabel]) (lanes []pageLane) {
+	for _, name := range laneNames {
+		lanes = append(lanes, pageLane{Name: name, Title: name, last: origin})
+	}
 	stepOf := make([]int, len(t.operators))
 	for i, op := range t.operators {
 		stepOf[i] = steps.place(pageStep{op.name, op.work, op.site.File, op.site.Line, op.site.Text})
-		data.Lanes[operatorLane].add(op.start, op.end, -1, stepOf[i])
+		lanes[operatorLane].add(op.start, op.end, -1, stepOf[i])
 	}
 	for _, e := range t.events {
 		step := -1
 		if e.operator >= 0 {
 			step = stepOf[e.operator]
 		}
-		data.Lanes[laneOf(e.Kind)].add(e.start, e.end, labels.place(pageLabel{e.Kind.String(), e.Object, e.Detail, e.Policy, e.Bytes}), step)
+		lanes[laneOf(e.Kind)].add(e.start, e.end, labels.place(pageLabel{e.Kind.String(), e.subject(), e.Detail, e.Policy, e.Bytes}), step)
 	}
-	optional := slices.DeleteFunc(data.Lanes[convertLane:], func(l pageLane) bool { return len(l.Gap) == 0 })
-	data.Lanes = data.Lanes[:convertLane+len(optional)]
-	data.Steps, data.Labels = steps.keys, labels.keys
-	return data
+	return lanes
 }
 
 // namedMatrices is how many matrices get a colour of their own.
@@ -163,7 +180,7 @@ func (t *Trace) pageMemory() pageMemory {
 	}
 	names := all.keys
 	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(peak[b], peak[a]) })
-	m, last := pageMemory{Names: names}, t.start
+	m, last := pageMemory{Names: names}, t.origin()
 	if len(names) > namedMatrices {
 		names = names[:namedMatrices]
 		m.Names = append(slices.Clone(names), "(others)")

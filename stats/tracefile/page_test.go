@@ -30,14 +30,19 @@ type tab struct {
 
 func openPage(t testing.TB, steps int) *tab {
 	t.Helper()
+	file, _ := recorded(t, steps)
+	return openPageOf(t, read(t, file))
+}
+
+func openPageOf(t testing.TB, trace *tracefile.Trace) *tab {
+	t.Helper()
 	browser, err := exec.LookPath("chromium")
 	if err != nil && os.Getenv("SPILLWAY_REQUIRE_TOOLS") == "" {
 		t.Skip("chromium is not on the PATH")
 	}
 	require.NoError(t, err)
-	file, _ := recorded(t, steps)
 	var page bytes.Buffer
-	require.NoError(t, read(t, file).WriteHTML(&page, []tracefile.Outcome{
+	require.NoError(t, trace.WriteHTML(&page, []tracefile.Outcome{
 		{Policy: "lru", BudgetBytes: 2 << 20, BytesToDevice: 9 << 20}, {Policy: "lru", BudgetBytes: 4 << 20},
 	}))
 	b := &tab{TB: t}

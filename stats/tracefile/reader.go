@@ -40,6 +40,8 @@ type Trace struct {
 	spans    int64
 	complete bool
 	problems []string
+	// peers are the traces of further ranks. See [Join].
+	peers []*Trace
 }
 
 type operator struct {
@@ -210,6 +212,7 @@ func (r *reader) run(id spanID, as attributes, start, end int64) {
 		r.setup = journal.Setup{
 			Device: as.text(journal.KeyDevice), Policy: as.text(journal.KeyPolicy),
 			Budget: as.number(journal.KeyBudget), TileSize: as.number(journal.KeyTileSize),
+			Rank: int(as.number(journal.KeyRank)), Ranks: int(as.number(journal.KeyRanks)), Job: as.number(journal.KeyJob),
 		}
 		r.link = stats.Link{Upload: as.number(journal.KeyUploadRate), Download: as.number(journal.KeyDownloadRate)}
 	}

@@ -9,7 +9,7 @@ const list = value => value || [];
 const palette = ['#3b6fd4', '#e08a1e', '#2f9e77', '#9a5bc7', '#22a3c4', '#a8882b', '#d467a5', '#8a94a3'];
 const colours = {
   compute: '#2f9e77', link: '#e08a1e', host: '#9a5bc7', upload: '#3b6fd4', download: '#22a3c4', evict: '#c62f3e',
-  convert: '#a8882b', disk: '#d467a5',
+  convert: '#a8882b', disk: '#d467a5', network: '#7d6b5d',
 };
 
 function element(tag, className, ...children) {

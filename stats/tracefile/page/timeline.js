@@ -5,7 +5,7 @@
 const canvas = byId('timeline');
 const pen = canvas.getContext('2d');
 const layout = { left: 84, axis: 20, lane: 24, marks: 16, memory: 130 };
-const whole = Math.max(summary.wall_seconds * 1e9, 1000);
+const whole = Math.max(data.end, 1000);
 const view = { from: 0, to: whole };
 const stepKeys = list(data.steps).map(lineKey);
 
@@ -83,7 +83,7 @@ function captionOf(lane, i) {
 
 // drawLane draws a wide span as a box, and the narrow ones of a pixel as one stroke, as dark as they are busy.
 function drawLane(lane, top, right) {
-  text(lane.name, layout.left - 8, top + layout.lane / 2, 'right');
+  text(lane.title, layout.left - 8, top + layout.lane / 2, 'right');
   for (let i = firstAbove(lane.reach, view.from); i < lane.start.length && lane.start[i] < view.to;) {
     const from = Math.max(xOf(lane.start[i]), layout.left), to = Math.min(xOf(lane.end[i]), right);
     pen.fillStyle = colourOf(lane, i);

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package dynlib
+
+// KeepingSignals calls f. No library loads here, so none can take over a signal.
+func KeepingSignals(f func()) { f() }
