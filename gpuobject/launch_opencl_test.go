@@ -26,10 +26,10 @@ func openCLRig(t *testing.T) *rig {
 func TestBadOpenCLIsReportedAtLoad(t *testing.T) {
 	r := openCLRig(t)
 	for message, source := range map[string]string{
-		`(?s):2:.*misspelt`: "__kernel void k(__global int* x) {\n x[0] = misspelt; }",
-		"declared __kernel": "void k(int n) {} __kernel void other(int n) {}",
-		"zero byte":         "__kernel void k(int n) {}\x00",
-		"only pointers":     "__kernel void k(sampler_t s) {}",
+		"undeclared identifier .misspelt": "__kernel void k(__global int* x) {\n x[0] = misspelt; }",
+		"declared __kernel":               "void k(int n) {} __kernel void other(int n) {}",
+		"zero byte":                       "__kernel void k(int n) {}\x00",
+		"only pointers":                   "__kernel void k(sampler_t s) {}",
 	} {
 		_, err := r.Load(t.Context(), gpuobject.Source{Name: "k", OpenCL: source})
 		require.Error(t, err, message)

@@ -31,6 +31,7 @@ func Run(t *testing.T, open func() device.Device) {
 	run("GemmNaN", checkGemmNaN)
 	run("Tickets", checkTickets)
 	run("OneSlab", checkOneSlab)
+	run("RoundTrip", checkRoundTrip)
 	run("Timers", checkTimers)
 	run("Cancel", checkCancel)
 	run("LongQueue", checkLongQueue)

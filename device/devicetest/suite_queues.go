@@ -106,6 +106,26 @@ func checkOneSlab(r rig) {
 	r.True(slices.Equal(slices.Repeat([]float64{-1}, n*rounds), slices.Concat(seen...)))
 }
 
+// checkRoundTrip passes values through one block of the host's again and again, as evictions do, and waits only at the end.
+func checkRoundTrip(r rig) {
+	r.warm()
+	for _, n := range []int{1, 1000, 300_000} {
+		const rounds = 4
+		from, to, host := r.alloc(n), r.alloc(rounds*n), r.pinned(n, -1)
+		var want []float64
+		for round := range rounds {
+			r.launch(kernel.Stall(stall / 10))
+			r.NoError(r.dev.Order(device.Compute, device.Download, r.dev.Queued(device.Download)))
+			r.NoError(r.dev.Order(device.Download, device.Compute, r.launch(&kernel.Fill{Dst: from, Value: float64(round)})))
+			r.NoError(r.dev.Order(device.Download, device.Upload, r.dev.Queued(device.Upload)))
+			r.NoError(r.dev.Order(device.Upload, device.Download, r.download(host, from)))
+			r.upload(part(to, round*n, n), host)
+			want = append(want, slices.Repeat([]float64{float64(round)}, n)...)
+		}
+		r.True(slices.Equal(want, r.load(to)), "an upload of %d cells did not read what the download before it wrote", n)
+	}
+}
+
 func checkTimers(r rig) {
 	r.warm()
 	b, host := r.alloc(1<<17), r.pinned(1<<17, 1)

@@ -64,7 +64,6 @@ var (
 	clCreateContext              = declare("clCreateContext")
 	clCreateCommandQueue         = declare("clCreateCommandQueue")
 	clReleaseCommandQueue        = declare("clReleaseCommandQueue")
-	clRetainCommandQueue         = declare("clRetainCommandQueue")
 	clFlush                      = declare("clFlush")
 	clFinish                     = declare("clFinish")
 	clCreateBuffer               = declare("clCreateBuffer")

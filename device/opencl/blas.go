@@ -69,11 +69,11 @@ type product struct {
 // Gemm implements [kernel.GPU].
 func (b *batch) Gemm(p *kernel.Gemm) error {
 	g := b.gpu
-	whole, err := g.product(p)
+	whole, err := b.product(p)
 	if err != nil {
 		return err
 	}
-	parent, err := g.locate(p.Workspace)
+	parent, err := b.use(p.Workspace)
 	if err != nil {
 		return err
 	}
@@ -100,33 +100,33 @@ func (b *batch) Gemm(p *kernel.Gemm) error {
 	return nil
 }
 
-func (g *gpu) product(p *kernel.Gemm) (product, error) {
+func (b *batch) product(p *kernel.Gemm) (product, error) {
 	lda, ldb, ldc, err := bounds.Gemm(p)
-	if err == nil && g.blas == nil {
+	if err == nil && b.gpu.blas == nil {
 		err = fmt.Errorf("there is no CLBlast: %w", errors.ErrUnsupported)
 	}
 	if err != nil {
 		return product{}, err
 	}
-	a, errA := g.operand(p.A.Buffer, lda, p.TransA)
-	b, errB := g.operand(p.B.Buffer, ldb, p.TransB)
-	c, errC := g.operand(p.C.Buffer, ldc, false)
-	checked := product{m: uintptr(p.M), n: uintptr(p.N), k: uintptr(p.K), a: a, b: b, c: c}
+	left, errA := b.operand(p.A.Buffer, lda, p.TransA)
+	right, errB := b.operand(p.B.Buffer, ldb, p.TransB)
+	result, errC := b.operand(p.C.Buffer, ldc, false)
+	checked := product{m: uintptr(p.M), n: uintptr(p.N), k: uintptr(p.K), a: left, b: right, c: result}
 	if p.Accumulate {
 		checked.beta = 1
 	}
 	return checked, errors.Join(errA, errB, errC)
 }
 
-func (g *gpu) operand(b device.Buffer, stride int64, flipped bool) (operand, error) {
-	buffer, err := g.locate(b)
+func (b *batch) operand(cells device.Buffer, stride int64, flipped bool) (operand, error) {
+	buffer, err := b.use(cells)
 	if err != nil {
 		return operand{}, err
 	}
-	if (b.Offset+b.Size)/kernel.CellSize > math.MaxInt32 {
+	if (cells.Offset+cells.Size)/kernel.CellSize > math.MaxInt32 {
 		return operand{}, fmt.Errorf("CLBlast counts cells in 31 bits: %w", errors.ErrUnsupported)
 	}
-	o := operand{buffer: buffer, offset: uintptr(b.Offset / kernel.CellSize), stride: uintptr(stride), flag: asStored}
+	o := operand{buffer: buffer, offset: uintptr(cells.Offset / kernel.CellSize), stride: uintptr(stride), flag: asStored}
 	if flipped {
 		o.flag = transposed
 	}

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/spillway-engine/spillway/device"
+	"github.com/spillway-engine/spillway/internal/dynlib"
 	"github.com/spillway-engine/spillway/internal/hostmem"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/memory"
@@ -51,7 +52,7 @@ var installed = sync.OnceValues(func() (cards []card, err error) {
 	if err := load(); err != nil {
 		return nil, err
 	}
-	keepingSignals(func() { cards, err = enumerate() })
+	dynlib.KeepingSignals(func() { cards, err = enumerate() })
 	return cards, err
 })
 

@@ -169,6 +169,9 @@ const (
 
 // await blocks until the queue has reached t, or ctx ends.
 func (q *queue) await(ctx context.Context, t device.Ticket) error {
+	if q.has(t) {
+		return nil
+	}
 	alone := q.waiters.Add(1) == 1
 	defer q.waiters.Add(-1)
 	for start := time.Now(); ; {

@@ -9,7 +9,7 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel"
 )
 
-// foreignPrelude goes before a user's source, whose lines keep their numbers.
+// foreignPrelude goes before a user's source, whose lines keep their numbers if the compiler heeds #line.
 const foreignPrelude = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#pragma OPENCL FP_CONTRACT OFF\n#line 1\n"
 
 // foreign is a user's kernel. An object may start where no sub-buffer can, so
@@ -160,6 +160,11 @@ func (b *batch) LaunchForeign(f *kernel.Function, geometry kernel.Geometry, args
 	g.kernels.mu.Unlock()
 	if k == nil || len(args) != len(f.Params) {
 		return errors.New("the kernel is of another device, or has other parameters")
+	}
+	for i, arg := range args {
+		if _, err := b.use(arg.Buffer); err != nil {
+			return fmt.Errorf("argument %d: %w", i+1, err)
+		}
 	}
 	b.commands = append(b.commands, func(op *operation) error {
 		s := &setter{gpu: g, handle: f.Handle}

@@ -17,8 +17,10 @@ import (
 
 // runOnHost runs k's Go form in its turn, on a copy of the memory that it asks for, and copies that back.
 func (g *gpu) runOnHost(k device.Kernel, op *operation) error {
-	if err := clFinish.call(op.queue); err != nil {
-		return g.lose(err)
+	for i := range g.queues { // which slabs it uses is not yet known
+		if err := clFinish.call(g.queues[i].handle); err != nil {
+			return g.lose(err)
+		}
 	}
 	h := &host{gpu: g, queue: op.queue, mirrors: map[uintptr]*mirror{}}
 	op.issued = time.Now()

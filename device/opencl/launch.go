@@ -25,6 +25,7 @@ const (
 type batch struct {
 	gpu      *gpu
 	commands []func(*operation) error
+	slabs    []*slab // that the commands use
 	// unfit says that the kernel has asked for code that the device cannot run.
 	unfit bool
 }
@@ -46,7 +47,7 @@ func (g *gpu) Launch(k device.Kernel, timer device.Timer) error {
 		issue, err = func(op *operation) error { return g.runOnHost(k, op) }, nil
 	}
 	if err == nil {
-		_, err = g.queues[device.Compute].submit(timer, issue)
+		_, err = g.submit(device.Compute, b.slabs, timer, issue)
 	}
 	if err != nil {
 		return fmt.Errorf("%s on %s: %w", k.Name(), g.card.id(), err)
@@ -62,6 +63,15 @@ func guarded(run func() error) (err error) {
 		}
 	}()
 	return run()
+}
+
+// use is [gpu.locate] for a buffer that a command uses.
+func (b *batch) use(used device.Buffer) (uintptr, error) {
+	buffer, err := b.gpu.locate(used)
+	if s, ok := used.Slab.(*slab); ok && err == nil && !slices.Contains(b.slabs, s) {
+		b.slabs = append(b.slabs, s)
+	}
+	return buffer, err
 }
 
 func (b *batch) issue(op *operation) error {
@@ -81,7 +91,7 @@ func (b *batch) Launch(code *kernel.Code, shape kernel.Shape, args ...kernel.Arg
 	if min(shape.GridX, shape.GridY, shape.Block) < 1 {
 		return fmt.Errorf("%s: no device runs %d x %d blocks of %d threads", code.Entry, shape.GridX, shape.GridY, shape.Block)
 	}
-	words, slabs, err := b.gpu.pack(args)
+	words, slabs, err := b.pack(args)
 	if err != nil {
 		return fmt.Errorf("%s: %w", code.Entry, err)
 	}
@@ -109,10 +119,10 @@ func (b *batch) Launch(code *kernel.Code, shape kernel.Shape, args ...kernel.Arg
 }
 
 // pack returns the arguments in the form that dialect.cl describes, and the slabs that they point into.
-func (g *gpu) pack(args []kernel.Arg) (words []uint64, slabs []uintptr, err error) {
+func (b *batch) pack(args []kernel.Arg) (words []uint64, slabs []uintptr, err error) {
 	words = make([]uint64, maskWords+len(args))
 	for i, arg := range args {
-		buffer, err := g.locate(arg.Buffer)
+		buffer, err := b.use(arg.Buffer)
 		if err != nil {
 			return nil, nil, fmt.Errorf("parameter %d: %w", i+1, err)
 		}

@@ -17,6 +17,8 @@ type slab struct {
 	buffer uintptr // zero if the slab is empty
 	size   int64
 	freed  atomic.Bool
+	// used holds the ticket of its last use on each queue, under the owner's taking.
+	used [bounds.Queues]device.Ticket
 }
 
 func (s *slab) Size() int64 { return s.size }
@@ -138,6 +140,14 @@ func (g *gpu) locate(b device.Buffer) (uintptr, error) {
 		return 0, bounds.ErrForeignSlab
 	}
 	return s.buffer, nil
+}
+
+// slabsOf returns the slab of a buffer that was located, if it has one.
+func slabsOf(b device.Buffer) []*slab {
+	if s, ok := b.Slab.(*slab); ok {
+		return []*slab{s}
+	}
+	return nil
 }
 
 // subBuffer returns a new buffer object for a range of another, which starts at a multiple of the card's baseAlign.

@@ -4,16 +4,17 @@
 // device with OpenCL 1.2, float64 and work-groups of 256. Products use CLBlast where
 // that loads; $SPILLWAY_CLBLAST names its file, or is "off".
 //
-// A slab is a plain buffer, and the queues work on different ranges of it at once. The standard
-// leaves that undefined: for a driver that does not allow it, set $SPILLWAY_OPENCL_QUEUES to 1.
-// OpenCL cannot pin memory that it did not allocate: Pin changes nothing, and
-// a driver may make a copy block until its queue has caught up.
+// A slab is a plain buffer. As the standard demands, the queues take turns on each, unless
+// $SPILLWAY_OPENCL_OVERLAP is 1. OpenCL cannot pin memory that it did not allocate: Pin
+// changes nothing, and a copy may block until earlier work has ended.
 package opencl
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -31,6 +32,9 @@ type gpu struct {
 	lost   atomic.Pointer[error] // why the device no longer works
 
 	queues [bounds.Queues]queue
+	// overlap lets the queues use one slab at the same time. Without it, taking is held while an operation is queued.
+	overlap bool
+	taking  sync.Mutex
 	// service is a fourth queue, for Alloc.
 	service uintptr
 	// arguments is the buffer from which each of our kernels takes its arguments. The compute queue fills it before each.
@@ -70,24 +74,18 @@ func (c *card) open() (device.Device, error) {
 }
 
 func (g *gpu) start() (err error) {
-	setting := os.Getenv("SPILLWAY_OPENCL_QUEUES")
-	if setting != "" && setting != "1" && setting != "3" {
-		return fmt.Errorf("SPILLWAY_OPENCL_QUEUES is %q, and must be 1 or 3", setting)
-	}
-	newQueue := func() (uintptr, error) {
-		if first := g.queues[0].handle; setting == "1" && first != 0 {
-			return first, clRetainCommandQueue.call(first)
-		}
-		return clCreateCommandQueue.create(g.context, g.card.handle, queueProfiling)
+	setting := cmp.Or(os.Getenv("SPILLWAY_OPENCL_OVERLAP"), "0")
+	if g.overlap, err = strconv.ParseBool(setting); err != nil {
+		return fmt.Errorf("SPILLWAY_OPENCL_OVERLAP is %q, and must be 0 or 1", setting)
 	}
 	for i := range g.queues {
 		q := &g.queues[i]
 		q.gpu = g
-		if q.handle, err = newQueue(); err != nil {
+		if q.handle, err = clCreateCommandQueue.create(g.context, g.card.handle, queueProfiling); err != nil {
 			return err
 		}
 	}
-	if g.service, err = newQueue(); err != nil {
+	if g.service, err = clCreateCommandQueue.create(g.context, g.card.handle, queueProfiling); err != nil {
 		return err
 	}
 	g.arguments, err = clCreateBuffer.create(g.context, memReadOnly, (maskWords+maxArgs)*wordSize, 0)

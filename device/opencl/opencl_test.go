@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -36,8 +37,8 @@ func TestSuite(t *testing.T) {
 	devicetest.Run(t, func() device.Device { return open(t) })
 }
 
-func TestSuiteWithOneQueueAndNoCLBlast(t *testing.T) {
-	t.Setenv("SPILLWAY_OPENCL_QUEUES", "1")
+func TestSuiteWithOverlapAndNoCLBlast(t *testing.T) {
+	t.Setenv("SPILLWAY_OPENCL_OVERLAP", "1")
 	t.Setenv("SPILLWAY_CLBLAST", "off")
 	TestSuite(t)
 }
@@ -85,21 +86,41 @@ func TestCopiesRunWhileTheComputeQueueIsHeldUp(t *testing.T) {
 	require.ErrorIs(t, dev.Wait(ended, device.Compute, dev.Queued(device.Compute)), context.Canceled, "the stall is still under way")
 }
 
-func needCLBlast(t *testing.T) {
+func TestTheQueuesTakeTurnsOnOneSlab(t *testing.T) {
+	t.Setenv("SPILLWAY_OPENCL_OVERLAP", "0")
+	dev := open(t)
+	b := store(t, dev, []float64{1, 2})
+	require.NoError(t, dev.Launch(kernel.Stall(50*time.Millisecond), nil))
+	require.NoError(t, dev.Zero(b.From(8), nil))
+	up, err := dev.Upload(b, memory.Bytes([]float64{4}), nil)
+	require.NoError(t, err)
+	require.NoError(t, dev.Wait(t.Context(), device.Upload, up))
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	require.NoError(t, dev.Wait(ended, device.Compute, dev.Queued(device.Compute)), "the upload has waited for the clearing")
+}
+
+func withCLBlast(t *testing.T, dev device.Device) opencl.Description {
 	t.Helper()
-	d, err := opencl.Describe(0)
+	ordinal, err := strconv.Atoi(strings.TrimPrefix(dev.Info().ID, "opencl:"))
+	require.NoError(t, err)
+	d, err := opencl.Describe(ordinal)
 	require.NoError(t, err)
 	if !slices.Contains(d.Libraries, "CLBlast") {
 		require.Empty(t, os.Getenv("SPILLWAY_REQUIRE_TOOLS"), "CLBlast is missing")
 		t.Skip("needs CLBlast")
 	}
+	return d
 }
 
-// For a product as large as this, CLBlast copies the operands, and would take 40 MB for that if left alone.
+// For a product as large as this, CLBlast copies the operands, and would allocate for that if left alone.
 func TestCLBlastKeepsItsCopiesInTheWorkspace(t *testing.T) {
 	dev := open(t)
-	needCLBlast(t)
-	const m, n, k, guard = 1301, 1283, 1290, 1000
+	const guard = 1000
+	m, n, k := 1301, 1283, 1290
+	if !withCLBlast(t, dev).CPU { // on a card, it takes larger products as they lie
+		m, n, k = 3*m, 3*n, 3*k
+	}
 	a, b := make([]float64, k*m), make([]float64, k*n)
 	for i := range a {
 		a[i] = float64(i%m + i/m) // t(a)[i, j] is i + j
@@ -108,14 +129,15 @@ func TestCLBlastKeepsItsCopiesInTheWorkspace(t *testing.T) {
 		b[i] = float64(i%n - i/n) // b[j, l] is l - j
 	}
 	p := kernel.Gemm{
-		M: m, N: n, K: k, TransA: true, A: kernel.View{Buffer: store(t, dev, a), Stride: m}, B: kernel.View{Buffer: store(t, dev, b), Stride: n},
+		M: int64(m), N: int64(n), K: int64(k), TransA: true,
+		A: kernel.View{Buffer: store(t, dev, a), Stride: int64(m)}, B: kernel.View{Buffer: store(t, dev, b), Stride: int64(n)},
 	}
-	for _, cells := range []int{6 << 20, 1 << 20} {
+	for _, cells := range []int{4 * m * n, m * n / 2} {
 		space := store(t, dev, slices.Repeat([]float64{0.5}, cells+2*guard))
 		p.Workspace = space.Slice(guard*kernel.CellSize, int64(cells)*kernel.CellSize)
-		p.C = kernel.View{Buffer: store(t, dev, slices.Repeat([]float64{math.NaN()}, m*n)), Stride: n}
+		p.C = kernel.View{Buffer: store(t, dev, slices.Repeat([]float64{math.NaN()}, m*n)), Stride: int64(n)}
 		require.NoError(t, dev.Launch(&p, nil))
-		const sum, squares = k * (k - 1) / 2, (k - 1) * k * (2*k - 1) / 6
+		sum, squares := k*(k-1)/2, (k-1)*k*(2*k-1)/6
 		for at, got := range load(t, dev, p.C.Buffer) {
 			if i, l := at/n, at%n; got != float64(k*i*l+(l-i)*sum-squares) {
 				t.Fatalf("with a workspace of %d cells, cell %d, %d is %v", cells, i, l, got)

@@ -10,6 +10,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/spillway-engine/spillway/internal/dynlib"
 	"github.com/spillway-engine/spillway/internal/kernel"
 )
 
@@ -38,7 +39,7 @@ func (s *shared) open(c *card) (context uintptr, err error) {
 	s.programs, err = lru.NewWithEvict(keptPrograms, func(_ program, handle uintptr) { _ = clReleaseProgram.call(handle) })
 	if err == nil {
 		properties := [...]uintptr{contextPlatform, c.platform, 0}
-		keepingSignals(func() {
+		dynlib.KeepingSignals(func() {
 			s.context, err = clCreateContext.create(uintptr(unsafe.Pointer(&properties)), 1, uintptr(unsafe.Pointer(&c.handle)), 0, 0)
 		})
 	}
@@ -71,7 +72,7 @@ func (g *gpu) build(p program) (uintptr, error) {
 	if err != nil {
 		return 0, err
 	}
-	keepingSignals(func() {
+	dynlib.KeepingSignals(func() {
 		err = clBuildProgram.call(handle, 1, uintptr(unsafe.Pointer(&g.card.handle)), uintptr(unsafe.Pointer(cString(p.options))), 0, 0)
 	})
 	if err != nil {

@@ -38,10 +38,13 @@ func (g *gpu) copy(q device.Queue, b device.Buffer, host []byte, timer device.Ti
 		return 0, err
 	}
 	buffer, err := g.locate(b)
+	if err == nil {
+		err = g.awaitHost(q, host)
+	}
 	if err != nil {
 		return 0, err
 	}
-	return g.queues[q].submit(timer, func(op *operation) error {
+	return g.submit(q, slabsOf(b), timer, func(op *operation) error {
 		if len(host) == 0 {
 			return nil
 		}
@@ -60,7 +63,7 @@ func (g *gpu) Zero(dst device.Buffer, timer device.Timer) error {
 	defer g.leave()
 	buffer, err := g.locate(dst)
 	if err == nil {
-		_, err = g.queues[device.Compute].submit(timer, func(op *operation) (err error) {
+		_, err = g.submit(device.Compute, slabsOf(dst), timer, func(op *operation) (err error) {
 			for done := int64(0); done < dst.Size && err == nil; done += largestFill {
 				err = op.add(fill(op.queue, buffer, dst.Offset+done, min(largestFill, dst.Size-done)))
 			}
@@ -90,14 +93,18 @@ func (g *gpu) Order(q, other device.Queue, t device.Ticket) error {
 	if err := errors.Join(bounds.Queue(q), g.check(other, t)); err != nil {
 		return err
 	}
-	waiter, source := &g.queues[q], &g.queues[other]
-	if q == other || source.has(t) || waiter.ordered[other].Load() >= uint64(t) {
-		return nil
-	}
 	if err := g.enter(); err != nil {
 		return err
 	}
 	defer g.leave()
+	return g.order(q, other, t)
+}
+
+func (g *gpu) order(q, other device.Queue, t device.Ticket) error {
+	waiter, source := &g.queues[q], &g.queues[other]
+	if q == other || source.has(t) || waiter.ordered[other].Load() >= uint64(t) {
+		return nil
+	}
 	event, err := source.retain(t)
 	if err != nil || event == 0 {
 		return err

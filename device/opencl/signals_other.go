@@ -1,5 +1,0 @@
-//go:build !linux
-
-package opencl
-
-func keepingSignals(f func()) { f() }
