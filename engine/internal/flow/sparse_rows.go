@@ -177,7 +177,7 @@ func (f *rowFold) queue(p panel, first, end, top, bottom int) {
 		ref := t.readSparse(p.matrix, tile)
 		refs, nnz, largest = append(refs, ref), nnz+ref.shape.NNZ, max(largest, ref.shape.NNZ)
 	}
-	g.lookAhead(t.wantedBytes * 3 / 2) // two tasks, since every other tile may be one that stays
+	g.lookAhead(1)
 	streamed := t.wantedBytes
 	var x, carries windowRef
 	y := t.writeWindow(g, f.y, top, bottom)
