@@ -10,10 +10,11 @@ import (
 	"github.com/spillway-engine/spillway/internal/ranks"
 )
 
-// A rank that waits polls, in bursts of so many tests. It gives way to other processes in
-// between, and sleeps once it has waited so long that waking late costs little.
+// A rank that waits polls, in bursts of so many tests. After spinTime it gives way to other
+// processes in between, and it sleeps once it has waited so long that waking late costs little.
 const (
 	burst     = 32
+	spinTime  = 300 * time.Microsecond
 	eagerTime = 50 * time.Millisecond
 	nap       = 200 * time.Microsecond
 )
@@ -98,7 +99,7 @@ func (c *comm) finish(ctx context.Context, n int) error {
 			return ctx.Err()
 		case tests%(8*burst) == 0 && time.Since(start) > eagerTime:
 			time.Sleep(nap)
-		default:
+		case time.Since(start) > spinTime:
 			dynlib.Call(l.yield.address)
 		}
 	}

@@ -123,9 +123,10 @@ func (m *machine) enter(s *ir.StmtInfo) {
 	known := &m.sites[s.ID]
 	if known.site == nil {
 		m.noteSource(s.Source)
-		m.agreeOnSource(s.Source)
 		line, col, text := s.Locate()
 		*known = site{s, &stats.Site{File: s.Source.Name, Line: line, Col: col, Text: strings.TrimSpace(text)}}
+		m.g.At(known.site)
+		m.agreeOnSource(s.Source)
 	}
 	m.site = known.site
 	m.g.At(m.site)
