@@ -62,7 +62,7 @@ func (c cluster) runEach(t *testing.T, cells int64, opts plans.Options, each fun
 		if err != nil {
 			return err
 		}
-		result, err := c[comm.Rank()].Run(ranks.With(ctx, &ranks.Team{Comm: comm, Split: 8 * cells}), plan, options)
+		result, err := c[comm.Rank()].Run(ranks.With(ctx, &ranks.Team{Comm: comm, Split: 8 * cells, Message: 8 * cells}), plan, options)
 		out.stats = result.Stats
 		return err
 	})
@@ -109,7 +109,7 @@ func TestOracleOnSeveralRanks(t *testing.T) {
 	groups := []string{"natives", "library"}
 	if testing.Short() {
 		groups = groups[:1]
-	} else if os.Getenv("SPILLWAY_TEST_SEEDS") != "" {
+	} else if os.Getenv("SPILLWAY_TEST_SEEDS") != "" && os.Getenv("SYSTEMDS_ROOT") != "" {
 		groups = append(groups, "systemds")
 	}
 	clusters := []cluster{newCluster(t, 2, engine.Config{Budget: 1 << 20}), newCluster(t, 3, engine.Config{Budget: 256 << 10})}
@@ -204,6 +204,14 @@ func TestAStepSendsItsAggregatesAndReadsItsRowsOnce(t *testing.T) {
 		assert.Equal(t, want, sent, step)
 		assert.Less(t, touched, whole*2/5, step)
 	}
+	// A few rows times X send those rows, and never X.
+	for _, few := range []string{"rand(rows=3, cols=3000, seed=2)", "rand(rows=3, cols=3000, sparsity=0.01, seed=2)"} {
+		outputs := three.run(t, 1000, before+" print(sum("+few+" %*% X))", nil)
+		assert.Less(t, outputs[0].stats.Totals[stats.Network].Bytes, int64(8*(3000+200)), few)
+	}
+	outputs := three.run(t, 1000, "v = seq(1, 3000) print(sum(diag(v) %*% v) == 3000 * 3001 * 6001 / 6)", nil)
+	assert.Equal(t, "TRUE\n", outputs[0].printed.String())
+	assert.Empty(t, outputs[0].notices)
 	sent, _ := three.sentPerStep(t, "G = rand(rows=3000, cols=3000, sparsity=0.002, seed=1) w = matrix(1, 3000, 1)", "w = G %*% w")
 	assert.Equal(t, stats.Total{Count: 1, Bytes: 8 * 1000}, sent, "a third of the vector")
 }

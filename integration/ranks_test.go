@@ -27,7 +27,7 @@ func runOnRanks(t *testing.T, plan *plans.Plan, cells int64, config func() engin
 		engines[rank] = configuredEngine(t, openLagging(t), config(), "lookahead")
 	}
 	require.NoError(t, rankstest.Run(t.Context(), len(opts), func(ctx context.Context, c ranks.Comm) error {
-		_, err := engines[c.Rank()].Run(ranks.With(ctx, &ranks.Team{Comm: c, Split: 8 * cells}), plan, opts[c.Rank()])
+		_, err := engines[c.Rank()].Run(ranks.With(ctx, &ranks.Team{Comm: c, Split: 8 * cells, Message: 8 * cells}), plan, opts[c.Rank()])
 		return err
 	}))
 	for _, e := range engines {

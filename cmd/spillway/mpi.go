@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"runtime"
@@ -115,12 +114,18 @@ func limitBLAS(threads int) {
 	}
 }
 
-// stderr is where a rank tells the user what all ranks could.
-func (p place) stderr() io.Writer {
-	if p.rank > 0 {
-		return io.Discard
+// tell gives the user a notice: once if all ranks have the same, and else under each rank's number.
+func (p place) tell(ctx context.Context, text string) error {
+	if team := ranks.From(ctx); team != nil {
+		spans, err := ranks.Spans(ctx, team, ranks.Hash(text))
+		if err != nil || text == "" || spans[0].Same() && p.rank > 0 {
+			return err
+		} else if !spans[0].Same() {
+			text = fmt.Sprintf("rank %d: %s", p.rank, text)
+		}
 	}
-	return os.Stderr
+	notice(os.Stderr, text)
+	return nil
 }
 
 // open opens a device. Unless spec has a number, the ranks on a machine take its cards in turn.
@@ -131,9 +136,14 @@ func (p place) open(spec string) (dev device.Device, why string, err error) {
 	switch spec {
 	case "auto", "", "cuda":
 		if cards, err := cuda.Count(); err == nil && cards > 0 {
-			if dev, why, err = discover.Open("cuda:" + strconv.Itoa(p.machine.Rank()%cards)); err == nil {
-				return dev, why, nil
+			dev, _, unusable := discover.Open("cuda:" + strconv.Itoa(p.machine.Rank()%cards))
+			if unusable == nil {
+				return dev, "", nil
 			}
+			if dev, why, err = discover.Open(spec); err == nil {
+				why = cmp.Or(why, fmt.Sprintf("running on %s: %v", dev.Info().ID, unusable))
+			}
+			return dev, why, err
 		}
 	case "opencl":
 		entries, _ := discover.List()

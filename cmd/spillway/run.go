@@ -70,7 +70,9 @@ func (f *runFlags) run(ctx context.Context, p place, plan *plans.Plan, args map[
 		return err
 	}
 	defer closeInto(&err, dev.Close)
-	notice(p.stderr(), why)
+	if err := p.tell(ctx, why); err != nil {
+		return err
+	}
 	cfg, free, err := p.config(ctx, f, dev)
 	if err != nil {
 		return err

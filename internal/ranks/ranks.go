@@ -39,14 +39,19 @@ type Comm interface {
 	Swap(ctx context.Context, to int, out []float64, from int, in []float64) (int, error)
 }
 
-// DefaultSplit is the usual value of [Team.Split].
-const DefaultSplit = 1 << 20
+// The usual values of [Team.Split] and [Team.Message].
+const (
+	DefaultSplit   = 1 << 20
+	DefaultMessage = 1 << 21
+)
 
 // Team is the ranks that share a run.
 type Team struct {
 	Comm
 	// Split is the size in bytes, at 8 to a cell, from which a new matrix is split by rows.
 	Split int64
+	// Message is the most words that pass at a time: an even number, or 0 for the default.
+	Message int64
 	// Job tells this team's traces from those of others.
 	Job int64
 }

@@ -176,10 +176,27 @@ func (s *Spread) product(a, b *Node) *Node {
 	switch {
 	case right == byCols && (left == replicated || b.cells() > a.cells()):
 		return s.Transpose(s.split(l.MatMul(b.portion.rows, l.Transpose(s.whole(a))), b.cols, a.rows, sparse))
-	case left == byCols || left == replicated && right == byRows && (a.rows < a.cols || !s.large(a.rows, b.cols)):
-		return s.summed(l.MatMul(l.Transpose(s.own(s.Transpose(a))), s.own(b)), a.rows, b.cols, sparse)
+	case left == byCols || right == byRows && s.sumsForLess(a, b, left):
+		n := s.summed(l.MatMul(l.Transpose(s.own(s.Transpose(a))), s.own(b)), a.rows, b.cols, sparse)
+		if !n.isSplit() && min(n.rows, n.cols) > 1 && n.cells() >= min(a.cells(), b.cells()) {
+			s.noteGather(n, s.site)
+		}
+		return n
 	}
 	return s.split(l.MatMul(s.own(a), s.whole(b)), a.rows, b.cols, sparse)
+}
+
+// sumsForLess reports that to sum a product over the ranks costs less than to gather b, which is split by rows.
+func (s *Spread) sumsForLess(a, b *Node, left layout) bool {
+	switch {
+	case left == replicated:
+		return a.rows < a.cols || !s.large(a.rows, b.cols)
+	case b.cols == 1 || b.MaybeSparse():
+		return false
+	case a.MaybeSparse():
+		return a.rows < a.cols/4
+	}
+	return a.cells()+a.rows*b.cols < b.cells()
 }
 
 // Diagonal is [Graph.Diagonal].
@@ -191,10 +208,13 @@ func (s *Spread) Diagonal(x *Node) *Node {
 		return s.Reduce(kernel.Sum, EachRow, s.Map(cell.Mul, a, s.Transpose(b)))
 	case !x.isSplit():
 		return s.Graph.Diagonal(x)
-	case x.cols == 1:
+	case x.cols == 1 && x.rows <= mostDenseDiagonal:
 		return s.resplit(s.Diag(x), x)
 	}
 	first, count := s.ownRows(x.rows)
+	if x.cols == 1 {
+		return s.rowwise(x, true, func(l *Graph, own *Node) *Node { return l.Assign(l.SparseZeros(count, x.rows), 0, first, l.Diag(own)) })
+	}
 	return s.rowwise(s.turnedIf(x.layout() == byCols, x), false, func(l *Graph, own *Node) *Node {
 		return l.Diag(l.Slice(own, 0, first, count, count))
 	})

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"errors"
 	"math"
 
@@ -12,8 +13,8 @@ import (
 
 // How dense cells pass between ranks: through the host, a message at a time.
 
-// messageWords returns the most words in a message. Tests that split tiny matrices get tiny messages.
-func (s *Spread) messageWords() int64 { return min(max(s.team.Split, 16)*2, 1<<21) }
+// messageWords returns the most words in a message.
+func (s *Spread) messageWords() int64 { return cmp.Or(s.team.Message, ranks.DefaultMessage) }
 
 // buffer returns one of two buffers, with room for n words. A call that fails may leave MPI writing to it.
 func (s *Spread) buffer(which int, n int64) []float64 {
