@@ -21,10 +21,10 @@ func (g *Graph) Grow(down bool, parts ...*Node) *Node {
 		}
 	}
 	switch {
-	case g.Dry() || len(parts) == 1 || x.cells() == 0:
+	case len(parts) == 1 || x.cells() == 0:
 		return bind(parts...)
 	case staysSparse(rows, cols, parts...):
-		if !x.Sparse() || slices.Contains(parts[1:], x) || rows*cols-x.cells() > x.cells()/fewRows {
+		if !x.Sparse() || g.Dry() || slices.Contains(parts[1:], x) || rows*cols-x.cells() > x.cells()/fewRows {
 			return bind(parts...)
 		}
 		return g.growSparse(down, x, bind(parts[1:]...))

@@ -35,7 +35,11 @@ func TestAStoredTransposeHasEveryCellInPlace(t *testing.T) {
 func TestAStoredTransposeTakesAFewPasses(t *testing.T) {
 	t.Parallel()
 	const budget = 256 << 10
-	for _, side := range [][2]int64{{700, 700}, {2000, 250}, {250, 2000}} {
+	sides := [][2]int64{{700, 700}, {2000, 250}, {250, 2000}}
+	if testing.Short() {
+		sides = sides[:1]
+	}
+	for _, side := range sides {
 		g := newGraph(t, devicetest.Open(t), setup{budget: budget})
 		x := store(t, g, func() *Node { return g.Fill(side[0], side[1], g.Const(2)) })
 		up, _ := moved(g, func() { storedTranspose(t, g, x) })
