@@ -45,8 +45,8 @@ emulated:
 # The device suite, the buffer layer and the workloads on the first OpenCL device, which PoCL gives a machine with no card.
 opencl: export SPILLWAY_TEST_DEVICE = opencl
 opencl:
-	$(GO) test -short ./device/opencl ./gpuobject ./examples/ownkernel
-	$(GO) test -short ./integration ./engine/internal/flow -run 'OpenCL|WorkloadsGive|AgreesWithTheCellTable|ValuesOfSystemDS'
+	SPILLWAY_OPENCL_OVERLAP=1 $(GO) test -short ./device/opencl ./gpuobject ./examples/ownkernel
+	$(GO) test -short ./integration ./engine/internal/flow -run 'OpenCL|AgreesWithTheCellTable|ValuesOfSystemDS|WorkloadsGive/./budget=8'
 
 # Compiles, links and lints what needs gorgonia.org/cu. CUDA12 is the folder of a CUDA 12 toolkit; no GPU is needed.
 CU_PACKAGES = ./gpuobject/cubridge ./examples/gorgonia

@@ -170,5 +170,8 @@ func (b *blas) multiply(p *product, queue, temp uintptr) (event uintptr, err err
 	defer inBLAS.Unlock()
 	s := b.gemm(rowMajor, p.a.flag, p.b.flag, p.m, p.n, p.k, 1, p.a.buffer, p.a.offset, p.a.stride, p.b.buffer, p.b.offset, p.b.stride,
 		p.beta, p.c.buffer, p.c.offset, p.c.stride, &queue, &event, temp)
-	return event, check("CLBlastDgemmWithTempBuffer", s)
+	if err = check("CLBlastDgemmWithTempBuffer", s); err != nil {
+		return 0, fmt.Errorf("%w; SPILLWAY_CLBLAST=off does without the library", err)
+	}
+	return event, nil
 }

@@ -3,6 +3,7 @@ package opencl
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"unsafe"
 
@@ -26,6 +27,8 @@ type param struct {
 var numberSizes = map[string]int{
 	"char": 1, "uchar": 1, "short": 2, "ushort": 2, "int": 4, "uint": 4, "float": 4, "long": 8, "ulong": 8, "double": 8,
 }
+
+var opaqueType = regexp.MustCompile(`^(image\dd\w*|sampler)_t$`)
 
 // Load implements [kernel.Loader].
 func (b *batch) Load(code *kernel.Foreign) (*kernel.Function, error) {
@@ -79,14 +82,14 @@ func (g *gpu) parameter(in program, handle, place uintptr) (p param, err error) 
 	if err := errors.Join(errSpace, errName); err != nil {
 		return p, err
 	}
-	name, p.Pointer = strings.CutSuffix(strings.Replace(name, "unsigned ", "u", 1), "*")
-	p.Name, p.space = strings.TrimSpace(name), space
+	p.Name = strings.Replace(strings.TrimRight(name, " *"), "unsigned ", "u", 1)
+	p.Pointer, p.space = space != spacePrivate, space
 	p.size, p.Number = numberSizes[p.Name]
 	switch {
+	case opaqueType.MatchString(name):
+		err = fmt.Errorf("only pointers and numbers can be passed, not %s", name)
 	case p.Pointer:
 		p.size = wordSize
-	case space != spacePrivate || p.Name == "sampler_t":
-		err = fmt.Errorf("only pointers and numbers can be passed, not %s", p.Name)
 	case !p.Number:
 		p.size, err = g.sizeOf(p.Name, in)
 	}

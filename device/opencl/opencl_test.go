@@ -18,6 +18,7 @@ import (
 
 	"github.com/spillway-engine/spillway/device"
 	"github.com/spillway-engine/spillway/device/devicetest"
+	"github.com/spillway-engine/spillway/device/discover"
 	"github.com/spillway-engine/spillway/device/opencl"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/memory"
@@ -33,6 +34,11 @@ func open(t testing.TB) device.Device {
 }
 
 func TestSuite(t *testing.T) {
+	t.Setenv("SPILLWAY_OPENCL_OVERLAP", "0")
+	runSuite(t)
+}
+
+func runSuite(t *testing.T) {
 	require.NoError(t, open(t).Close())
 	devicetest.Run(t, func() device.Device { return open(t) })
 }
@@ -40,7 +46,7 @@ func TestSuite(t *testing.T) {
 func TestSuiteWithOverlapAndNoCLBlast(t *testing.T) {
 	t.Setenv("SPILLWAY_OPENCL_OVERLAP", "1")
 	t.Setenv("SPILLWAY_CLBLAST", "off")
-	TestSuite(t)
+	runSuite(t)
 }
 
 // store returns a new slab that holds cells.
@@ -240,6 +246,13 @@ func TestTheLimitOnOneAllocationIsNamed(t *testing.T) {
 	_, err := dev.Alloc(dev.Info().MaxAlloc + 1)
 	require.ErrorIs(t, err, device.ErrOutOfMemory)
 	require.ErrorContains(t, err, "in one allocation")
+}
+
+func TestABadSettingIsRefused(t *testing.T) {
+	require.NoError(t, open(t).Close())
+	t.Setenv("SPILLWAY_OPENCL_OVERLAP", "maybe")
+	_, _, err := discover.Open(os.Getenv("SPILLWAY_TEST_DEVICE"))
+	require.ErrorContains(t, err, "must be 0 or 1")
 }
 
 func TestGoKeepsItsSignals(t *testing.T) {

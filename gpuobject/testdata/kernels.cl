@@ -44,4 +44,6 @@ __kernel void reverse(__global int* x) {
   x[INDEX] = cells[255 - get_local_id(0)];
 }
 
-__kernel void is_null(__global int* out, __global const double* x) { out[0] = x == 0; }
+typedef __global int* Integers;
+
+__kernel void is_null(Integers out, __global const double* x) { out[0] = x == 0; }
