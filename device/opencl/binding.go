@@ -34,8 +34,8 @@ const (
 	spaceLocal, spaceConstant, spacePrivate            = 0x119C, 0x119D, 0x119E
 	kernelMaxGroup, kernelFixedGroup, kernelLocalBytes = 0x11B0, 0x11B1, 0x11B2
 
-	eventStatus, complete    = 0x11D3, 0
-	profileStart, profileEnd = 0x1282, 0x1283
+	eventStatus, complete                   = 0x11D3, 0
+	profileQueued, profileStart, profileEnd = 0x1280, 0x1282, 0x1283
 
 	blocking, queuedOnly = 1, 0
 
@@ -164,12 +164,12 @@ type status int32
 
 // The statuses that are told apart.
 const (
-	deviceNotFound    status = -1
-	allocationFailure status = -4
-	outOfResources    status = -5
-	outOfHostMemory   status = -6
-	invalidKernelName status = -46
-	platformNotFound  status = -1001
+	errNoDevice   status = -1
+	errAllocation status = -4
+	errResources  status = -5
+	errHostMemory status = -6
+	errKernelName status = -46
+	errNoPlatform status = -1001
 )
 
 var statusNames = map[status]string{

@@ -58,7 +58,7 @@ var installed = sync.OnceValues(func() (cards []card, err error) {
 
 func enumerate() (cards []card, err error) {
 	platforms, err := handles(clGetPlatformIDs)
-	if errors.Is(err, platformNotFound) || err == nil && len(platforms) == 0 {
+	if errors.Is(err, errNoPlatform) || err == nil && len(platforms) == 0 {
 		return nil, errors.New("no OpenCL platform is installed")
 	} else if err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func enumerate() (cards []card, err error) {
 	for _, platform := range platforms {
 		name, _ := queryText(clGetPlatformInfo, platform, platformName) // it is only shown
 		devices, err := handles(clGetDeviceIDs, platform, typeAll)
-		if err != nil && !errors.Is(err, deviceNotFound) { // one broken platform must not hide the others
+		if err != nil && !errors.Is(err, errNoDevice) { // one broken platform must not hide the others
 			name = fmt.Sprintf("%s (%v)", name, err)
 		}
 		empty = append(empty, name)

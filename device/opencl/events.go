@@ -36,7 +36,6 @@ type queue struct {
 
 	mu      sync.Mutex
 	pending []*operation // those with the tickets after reached
-	clock   clock
 }
 
 // operation is the commands that share a ticket.
@@ -149,7 +148,7 @@ func (q *queue) sweep(t device.Ticket) error {
 			return err
 		}
 		if op.timer != nil {
-			op.timer(q.clock.times(op))
+			op.timer(op.times())
 		}
 		q.pending[0], q.pending = nil, q.pending[1:]
 		q.reached.Add(1)
@@ -211,33 +210,20 @@ func (q *queue) close() error {
 	return errors.Join(err, clReleaseCommandQueue.call(q.handle))
 }
 
-// clock turns a device's nanoseconds into the host's time. Its reference is the end of the last timed operation.
-type clock struct {
-	device int64
-	host   time.Time
-}
-
 // times returns when an operation ran. Where the driver does not say, as some do not for an empty one, it took no time.
-func (k *clock) times(op *operation) (start, end time.Time) {
+func (op *operation) times() (start, end time.Time) {
 	if !op.ended.IsZero() {
 		return op.issued, op.ended
 	}
-	from, errFrom := query[int64](clGetEventProfilingInfo, op.first, profileStart)
-	to, errTo := query[int64](clGetEventProfilingInfo, op.last, profileEnd)
-	if errFrom != nil || errTo != nil || from == 0 || to < from {
+	queued, errQueued := query[time.Duration](clGetEventProfilingInfo, op.first, profileQueued)
+	from, errFrom := query[time.Duration](clGetEventProfilingInfo, op.first, profileStart)
+	to, errTo := query[time.Duration](clGetEventProfilingInfo, op.last, profileEnd)
+	if cmp.Or(errQueued, errFrom, errTo) != nil || from == 0 || to < from {
 		return op.issued, op.issued
 	}
-	// The two clocks drift apart, but an operation ends before now and starts after it was issued.
-	now, length := time.Now(), time.Duration(to-from)
-	if start = k.host.Add(time.Duration(from - k.device)); start.After(now.Add(-length)) {
-		start = now.Add(-length)
-	}
-	if start.Before(op.issued) {
-		start = op.issued
-	}
-	if end = start.Add(length); end.After(now) {
-		end = now
-	}
-	k.device, k.host = to, end
-	return start, end
+	// The device's clock read queued at about the time of issue. The two clocks drift apart, but the operation has ended by now.
+	elapsed := time.Since(op.issued)
+	length := min(to-from, elapsed)
+	start = op.issued.Add(min(max(from-queued, 0), elapsed-length))
+	return start, start.Add(length)
 }

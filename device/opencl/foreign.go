@@ -58,7 +58,7 @@ func (b *batch) Load(code *kernel.Foreign) (*kernel.Function, error) {
 // inspect builds a user's source, and returns the parameters of a kernel and the work-group that it demands, if any.
 func (g *gpu) inspect(p program, entry string) (k *foreign, block [3]int, err error) {
 	handle, err := g.newKernel(p, entry, entry)
-	if errors.Is(err, invalidKernelName) {
+	if errors.Is(err, errKernelName) {
 		err = fmt.Errorf("the code has no such kernel; is it declared __kernel? (%w)", err)
 	}
 	if err != nil {

@@ -68,7 +68,7 @@ func (s *slab) allocate() (err error) {
 	} else if s.buffer, err = clCreateBuffer.create(g.context, memReadWrite, uintptr(s.size), 0); err == nil {
 		err = g.touch(s.buffer)
 	}
-	if errors.Is(err, allocationFailure) || errors.Is(err, outOfResources) || errors.Is(err, outOfHostMemory) {
+	if errors.Is(err, errAllocation) || errors.Is(err, errResources) || errors.Is(err, errHostMemory) {
 		err = fmt.Errorf("%w: %w", device.ErrOutOfMemory, err)
 	}
 	if err != nil {
