@@ -26,8 +26,8 @@ const (
 	contextPlatform = 0x1084
 	queueProfiling  = 1 << 1
 
-	memReadWrite, memReadOnly = 1 << 0, 1 << 2
-	bufferRegion              = 0x1220
+	memReadWrite, memReadOnly, memUseHostPointer = 1 << 0, 1 << 2, 1 << 3
+	bufferRegion                                 = 0x1220
 
 	programLog                                         = 0x1183
 	kernelArgs, argSpace, argType                      = 0x1191, 0x1196, 0x1198
@@ -57,40 +57,41 @@ func declare(name string) *function {
 }
 
 var (
-	clGetPlatformIDs             = declare("clGetPlatformIDs")
-	clGetPlatformInfo            = declare("clGetPlatformInfo")
-	clGetDeviceIDs               = declare("clGetDeviceIDs")
-	clGetDeviceInfo              = declare("clGetDeviceInfo")
-	clCreateContext              = declare("clCreateContext")
-	clCreateCommandQueue         = declare("clCreateCommandQueue")
-	clReleaseCommandQueue        = declare("clReleaseCommandQueue")
-	clFlush                      = declare("clFlush")
-	clFinish                     = declare("clFinish")
-	clCreateBuffer               = declare("clCreateBuffer")
-	clCreateSubBuffer            = declare("clCreateSubBuffer")
-	clReleaseMemObject           = declare("clReleaseMemObject")
-	clEnqueueReadBuffer          = declare("clEnqueueReadBuffer")
-	clEnqueueFillBuffer          = declare("clEnqueueFillBuffer")
-	clEnqueueWriteBuffer         = declare("clEnqueueWriteBuffer")
-	clCreateProgramWithSource    = declare("clCreateProgramWithSource")
-	clBuildProgram               = declare("clBuildProgram")
-	clGetProgramBuildInfo        = declare("clGetProgramBuildInfo")
-	clReleaseProgram             = declare("clReleaseProgram")
-	clCreateKernel               = declare("clCreateKernel")
-	clReleaseKernel              = declare("clReleaseKernel")
-	clGetKernelInfo              = declare("clGetKernelInfo")
-	clGetKernelArgInfo           = declare("clGetKernelArgInfo")
-	clGetKernelWorkGroupInfo     = declare("clGetKernelWorkGroupInfo")
-	clSetKernelArg               = declare("clSetKernelArg")
-	clEnqueueNDRangeKernel       = declare("clEnqueueNDRangeKernel")
-	clEnqueueMarkerWithWaitList  = declare("clEnqueueMarkerWithWaitList")
-	clEnqueueBarrierWithWaitList = declare("clEnqueueBarrierWithWaitList")
-	clCreateUserEvent            = declare("clCreateUserEvent")
-	clSetUserEventStatus         = declare("clSetUserEventStatus")
-	clGetEventInfo               = declare("clGetEventInfo")
-	clGetEventProfilingInfo      = declare("clGetEventProfilingInfo")
-	clRetainEvent                = declare("clRetainEvent")
-	clReleaseEvent               = declare("clReleaseEvent")
+	clGetPlatformIDs                 = declare("clGetPlatformIDs")
+	clGetPlatformInfo                = declare("clGetPlatformInfo")
+	clGetDeviceIDs                   = declare("clGetDeviceIDs")
+	clGetDeviceInfo                  = declare("clGetDeviceInfo")
+	clCreateContext                  = declare("clCreateContext")
+	clCreateCommandQueue             = declare("clCreateCommandQueue")
+	clReleaseCommandQueue            = declare("clReleaseCommandQueue")
+	clFlush                          = declare("clFlush")
+	clFinish                         = declare("clFinish")
+	clCreateBuffer                   = declare("clCreateBuffer")
+	clCreateSubBuffer                = declare("clCreateSubBuffer")
+	clReleaseMemObject               = declare("clReleaseMemObject")
+	clSetMemObjectDestructorCallback = declare("clSetMemObjectDestructorCallback")
+	clEnqueueReadBuffer              = declare("clEnqueueReadBuffer")
+	clEnqueueFillBuffer              = declare("clEnqueueFillBuffer")
+	clEnqueueWriteBuffer             = declare("clEnqueueWriteBuffer")
+	clCreateProgramWithSource        = declare("clCreateProgramWithSource")
+	clBuildProgram                   = declare("clBuildProgram")
+	clGetProgramBuildInfo            = declare("clGetProgramBuildInfo")
+	clReleaseProgram                 = declare("clReleaseProgram")
+	clCreateKernel                   = declare("clCreateKernel")
+	clReleaseKernel                  = declare("clReleaseKernel")
+	clGetKernelInfo                  = declare("clGetKernelInfo")
+	clGetKernelArgInfo               = declare("clGetKernelArgInfo")
+	clGetKernelWorkGroupInfo         = declare("clGetKernelWorkGroupInfo")
+	clSetKernelArg                   = declare("clSetKernelArg")
+	clEnqueueNDRangeKernel           = declare("clEnqueueNDRangeKernel")
+	clEnqueueMarkerWithWaitList      = declare("clEnqueueMarkerWithWaitList")
+	clEnqueueBarrierWithWaitList     = declare("clEnqueueBarrierWithWaitList")
+	clCreateUserEvent                = declare("clCreateUserEvent")
+	clSetUserEventStatus             = declare("clSetUserEventStatus")
+	clGetEventInfo                   = declare("clGetEventInfo")
+	clGetEventProfilingInfo          = declare("clGetEventProfilingInfo")
+	clRetainEvent                    = declare("clRetainEvent")
+	clReleaseEvent                   = declare("clReleaseEvent")
 )
 
 // load binds every function, once.

@@ -159,9 +159,9 @@ func (q *queue) sweep(t device.Ticket) error {
 	return nil
 }
 
-// A wait polls, as OpenCL's own cannot be cancelled. It spins briefly, and then sleeps for a small share of the time that it has waited.
+// A wait polls, as OpenCL's own cannot be cancelled. It spins at first, unless the device needs the core, and then sleeps for a small share of the time that it has waited.
 const (
-	spin       = 100 * time.Microsecond
+	spin       = 2 * time.Millisecond
 	sleepShare = 16
 	maxSleep   = 500 * time.Microsecond
 )

@@ -27,6 +27,8 @@ func (s *slab) Size() int64 { return s.size }
 type holdings struct {
 	mu    sync.Mutex
 	slabs map[*slab]struct{}
+	// pinned maps the start of pinned memory to the buffer over it.
+	pinned sync.Map
 }
 
 // Memory counts only what this process holds, since OpenCL does not tell what is free.
@@ -119,12 +121,12 @@ func (s *slab) release() error {
 	return release(clReleaseMemObject, s.buffer)
 }
 
-func (g *gpu) Pin([]byte) error   { return g.usable() }
-func (g *gpu) Unpin([]byte) error { return g.usable() }
-
 func (h *holdings) close() (err error) {
 	for s := range h.slabs {
 		err = errors.Join(err, s.release())
+	}
+	for _, buffer := range h.pinned.Range {
+		err = errors.Join(err, unpin(buffer.(uintptr)))
 	}
 	h.slabs = nil
 	return err

@@ -5,8 +5,8 @@
 // that loads; $SPILLWAY_CLBLAST names its file, or is "off".
 //
 // A slab is a plain buffer. As the standard demands, the queues take turns on each, unless
-// $SPILLWAY_OPENCL_OVERLAP is 1. OpenCL cannot pin memory that it did not allocate: Pin
-// changes nothing, and a copy may block until earlier work has ended.
+// $SPILLWAY_OPENCL_OVERLAP is 1. Whether Pin makes copies faster is up to
+// the driver, and a copy may block until earlier work has ended.
 package opencl
 
 import (

@@ -20,6 +20,7 @@ import (
 	"github.com/spillway-engine/spillway/device/devicetest"
 	"github.com/spillway-engine/spillway/device/discover"
 	"github.com/spillway-engine/spillway/device/opencl"
+	"github.com/spillway-engine/spillway/internal/hostmem"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/memory"
 )
@@ -248,6 +249,29 @@ func TestTheLimitOnOneAllocationIsNamed(t *testing.T) {
 	require.ErrorContains(t, err, "in one allocation")
 }
 
+// The system gives out the same addresses again, so a driver that kept a pin would copy the old pages.
+func TestMemoryIsPinnedAnewEachTime(t *testing.T) {
+	dev := open(t)
+	const cells = 1 << 19
+	b := store(t, dev, make([]float64, cells))
+	for round := range 20 {
+		mem, err := hostmem.Alloc(b.Size)
+		require.NoError(t, err)
+		require.Error(t, dev.Unpin(mem))
+		require.Error(t, dev.Pin(mem[8:]))
+		require.NoError(t, dev.Pin(mem))
+		want := slices.Repeat([]float64{float64(round)}, cells)
+		copy(mem, memory.Bytes(want))
+		up, err := dev.Upload(b, mem, nil)
+		require.NoError(t, err)
+		require.NoError(t, dev.Wait(t.Context(), device.Upload, up))
+		require.True(t, slices.Equal(want, load(t, dev, b)))
+		require.NoError(t, dev.Unpin(mem))
+		require.True(t, slices.Equal(want, memory.View[float64](mem)))
+		require.NoError(t, hostmem.Free(mem))
+	}
+}
+
 func TestABadSettingIsRefused(t *testing.T) {
 	require.NoError(t, open(t).Close())
 	t.Setenv("SPILLWAY_OPENCL_OVERLAP", "maybe")
@@ -272,6 +296,10 @@ func BenchmarkDevice(b *testing.B) {
 	const size = 64 << 20
 	host := make([]float64, size/kernel.CellSize)
 	x, y := store(b, dev, host), store(b, dev, host)
+	pinned, err := hostmem.Alloc(size)
+	require.NoError(b, err)
+	require.NoError(b, dev.Pin(pinned))
+	defer func() { require.NoError(b, errors.Join(dev.Unpin(pinned), hostmem.Free(pinned))) }()
 	square := func(b device.Buffer) kernel.View { return kernel.View{Buffer: b, Stride: 2048} }
 	product := kernel.Gemm{M: 2048, N: 2048, K: 2048, A: square(x), B: square(x), C: square(y)}
 	withBLAS := product
@@ -284,6 +312,8 @@ func BenchmarkDevice(b *testing.B) {
 	}{
 		{"upload", size, device.Upload, func() error { _, err := dev.Upload(x, memory.Bytes(host), nil); return err }},
 		{"download", size, device.Download, func() error { _, err := dev.Download(memory.Bytes(host), x, nil); return err }},
+		{"pinned upload", size, device.Upload, func() error { _, err := dev.Upload(x, pinned, nil); return err }},
+		{"pinned download", size, device.Download, func() error { _, err := dev.Download(pinned, x, nil); return err }},
 		{"zero", size, device.Compute, func() error { return dev.Zero(x, nil) }},
 		{"fill", size, device.Compute, func() error { return dev.Launch(&kernel.Fill{Dst: x}, nil) }},
 		{"launch", 0, device.Compute, func() error { return dev.Launch(&kernel.Fill{Dst: x.Slice(0, 8)}, nil) }},
