@@ -234,6 +234,13 @@ func TestAGatherIsNoticedOnceAtItsLine(t *testing.T) {
 	}, outputs[0].notices)
 }
 
+func TestASmallTableOfSplitColumnsIsSparseAsInOneProcess(t *testing.T) {
+	t.Parallel()
+	outputs := newCluster(t, 2, engine.Config{Budget: 1 << 20}).run(t, 1000, `k = seq(1, 1000) %% 5 + 1
+		T = table(k, k) print(sum(T * log(T / 200)))`, nil)
+	assert.Equal(t, "0.0\n", outputs[0].printed.String())
+}
+
 // renamed is a device that claims to be of another kind.
 type renamed struct{ device.Device }
 

@@ -198,15 +198,18 @@ func (s *Spread) placed(part *Node, top, height int64) (_ *Node, at int64) {
 // summed returns the sum over the ranks of a local node, which may lack rows and columns at its end.
 // A sparse sum that is large is split.
 func (s *Spread) summed(term *Node, rows, cols int64, sparse bool) *Node {
-	l := s.local
-	switch {
-	case !s.anySparse(term, sparse && s.bulky(rows, cols)):
-		if term.rows != rows || term.cols != cols {
-			term = l.Assign(l.Fill(rows, cols, l.Const(0)), 0, 0, term)
-		}
-		return s.combined(kernel.Sum, term)
-	case s.large(rows, cols):
+	switch sparse = s.anySparse(term, sparse && cols > 1); {
+	case sparse && s.large(rows, cols):
 		return s.split(s.moveEntries(term, 0, s.cuts(rows), cols), rows, cols, true)
+	case sparse && s.bulky(rows, cols):
+		return s.shareEntries(s.Graph, term, nil, rows, cols)
 	}
-	return s.shareEntries(s.Graph, term, nil, rows, cols)
+	if l := s.local; term.rows != rows || term.cols != cols {
+		term = l.Assign(l.Fill(rows, cols, l.Const(0)), 0, 0, term)
+	}
+	sum := s.combined(kernel.Sum, term)
+	if sparse { // as it would be in one process, where its zeros would clear NaN
+		return s.chosen(s.arranged("to entries", rows, cols, true, wholeShare(sum, 0, 0)))
+	}
+	return sum
 }
