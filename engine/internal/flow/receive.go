@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"iter"
@@ -57,11 +58,10 @@ func (g *Graph) receiveCells(from *Graph, x *Node) (*Node, error) {
 	defer stop()
 	var run []float64
 	return g.Import(x.cols, func(dst []float64) (int, error) {
-		for more := true; len(run) == 0; {
-			if run, more = next(); !more && failure != nil {
-				return 0, failure
-			} else if !more {
-				return 0, io.EOF
+		for len(run) == 0 {
+			var more bool
+			if run, more = next(); !more {
+				return 0, cmp.Or(failure, io.EOF)
 			}
 		}
 		n := copy(dst, run)
