@@ -19,6 +19,7 @@ import (
 	"github.com/spillway-engine/spillway/internal/ranks"
 	"github.com/spillway-engine/spillway/internal/ranks/rankstest"
 	"github.com/spillway-engine/spillway/matrix/matio"
+	_ "github.com/spillway-engine/spillway/matrix/matio/parquet"
 	"github.com/spillway-engine/spillway/plans"
 	"github.com/spillway-engine/spillway/stats"
 )
@@ -155,7 +156,7 @@ func TestRanksGenerateTheCellsOfOneProcess(t *testing.T) {
 func TestRanksReadAndWriteTheirOwnRows(t *testing.T) {
 	t.Parallel()
 	three := newCluster(t, 3, engine.Config{Budget: 8 << 20})
-	for _, format := range []string{"csv", "npy", "npz", "text", "mm", "binary", "libsvm"} {
+	for _, format := range []string{"csv", "npy", "npz", "text", "mm", "binary", "libsvm", "parquet"} {
 		for _, sparsity := range []float64{1, 0.05} {
 			args := map[string]string{"f": filepath.Join(t.TempDir(), "m"), "format": format, "sparsity": fmt.Sprint(sparsity)}
 			const define = "M = rand(rows=1001, cols=40, min=1, max=2, sparsity=$sparsity, seed=1)\n"

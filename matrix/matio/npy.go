@@ -147,7 +147,11 @@ func (a *npyArray) source() *source {
 	}
 	src := &source{rows: a.rows, cols: a.cols, cells: a.cells()}
 	if a.stored != nil && a.byRows() {
-		src.skip = func(cells int64) { a.done += cells }
+		src.skip = func(cells int64) (int64, error) {
+			cells = min(cells, a.rows*a.cols-a.done)
+			a.done += cells
+			return cells, nil
+		}
 	}
 	return src
 }

@@ -39,7 +39,7 @@ func openParquet(in *input) (*source, error) {
 				in.note("kept the column %q, which is pandas' row index (drop= leaves it out)", name)
 			}
 		}
-		return &source{rows: table.Rows(), cols: int64(len(names)), names: names, cells: func(dst []float64) (int, error) {
+		return &source{rows: table.Rows(), cols: int64(len(names)), names: names, skip: table.Skip, cells: func(dst []float64) (int, error) {
 			n, err := table.Read(dst)
 			if !errors.Is(err, io.EOF) {
 				return n, err

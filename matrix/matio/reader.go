@@ -17,8 +17,9 @@ type source struct {
 	names      []string
 	cells      func(dst []float64) (int, error)
 	entries    func(dst []Entry) (int, error)
-	skip       func(cells int64) // if set, passes over cells that there are
-	sorted     bool              // the entries come in row-major order, with no place twice
+	// skip, if set, passes over as many of so many cells as it can without decoding them.
+	skip   func(cells int64) (int64, error)
+	sorted bool // the entries come in row-major order, with no place twice
 }
 
 // Reader streams one matrix, through either Read or ReadEntries. It is not safe for concurrent use.
@@ -133,7 +134,8 @@ func (r *Reader) Read(dst []float64) (n int, err error) {
 }
 
 // Skip passes over the next rows, as if Read had given them, and returns [io.EOF] if there are fewer.
-// It seeks in a plain .npy file, and reads any other. Read must have stopped at the end of a row.
+// It seeks in plain .npy files and between Parquet's row groups, and reads all else.
+// Read must have stopped at the end of a row.
 func (r *Reader) Skip(rows int64) error {
 	cols := r.src.cols
 	if rows < 0 {
@@ -144,12 +146,11 @@ func (r *Reader) Skip(rows int64) error {
 		return err
 	}
 	left := min(rows, maxCells/cols+1) * cols
-	if r.src.skip != nil && err == nil {
-		n := min(left, r.src.rows*cols-r.count)
-		r.src.skip(n)
-		r.count, left = r.count+n, left-n
-	}
 	for run := make([]float64, min(left, 16*chunkLen)); left > 0 && err == nil; {
+		if r.src.skip != nil {
+			n, failed := r.src.skip(left)
+			r.count, left, r.err = r.count+n, left-n, r.in.place(failed)
+		}
 		var n int
 		n, err = r.Read(run[:min(left, int64(len(run)))])
 		left -= int64(n)

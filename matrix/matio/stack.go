@@ -30,21 +30,22 @@ func stack(in *input, open func(*part) (*source, error)) (*source, error) {
 		}
 		heights[i], whole.rows = src.rows, whole.rows+src.rows
 	}
-	s := &stacker{in: in, open: open, heights: heights, cols: whole.cols}
-	if whole.entries == nil {
-		whole.cells = readParts(s, func(src *source, _ int64) func([]float64) (int, error) {
-			if src.cells == nil {
-				return cellsOf(in.sorted(src.entries, src.cols, false), src.rows, src.cols)
-			}
-			return src.cells
-		})
-	} else {
-		whole.entries = readParts(s, shiftedEntries)
+	all := partList{in: in, open: open, heights: heights, cols: whole.cols}
+	if whole.entries != nil {
+		whole.entries = (&stacker[Entry]{partList: all, reader: shiftedEntries}).read
+		return whole, nil
 	}
+	s := &stacker[float64]{partList: all, reader: func(src *source, _ int64) func([]float64) (int, error) {
+		if src.cells == nil {
+			return cellsOf(in.sorted(src.entries, src.cols, false), src.rows, src.cols)
+		}
+		return src.cells
+	}}
+	whole.cells, whole.skip = s.read, s.skip
 	return whole, nil
 }
 
-type stacker struct {
+type partList struct {
 	in      *input
 	open    func(*part) (*source, error)
 	heights []int64
@@ -66,41 +67,82 @@ func shiftedEntries(src *source, top int64) func([]Entry) (int, error) {
 	}
 }
 
-// readParts reads part after part, each through the function that reader makes.
-func readParts[T any](s *stacker, reader func(src *source, top int64) func([]T) (int, error)) func([]T) (int, error) {
-	var read func([]T) (int, error)
-	var index, mark int
-	var top int64
-	step := func(dst []T) (int, error) {
-		p := s.in.parts[index]
-		if read == nil {
-			mark = len(s.in.closers)
-			src, err := s.open(p)
-			if err != nil {
-				return 0, err
-			} else if src.rows != s.heights[index] || src.cols != s.cols {
-				return 0, errChanged
-			}
-			read = reader(src, top)
-		}
-		n, err := read(dst)
-		if errors.Is(err, io.EOF) {
-			if err = errors.Join(s.in.closeFrom(mark), p.close()); err == nil {
-				read, top, index = nil, top+s.heights[index], index+1
-			}
-		}
-		return n, err
+// stacker reads part after part, each through the function that reader makes.
+type stacker[T any] struct {
+	partList
+	reader func(src *source, top int64) func([]T) (int, error)
+
+	index, mark int
+	top         int64
+	// src is the part at index once that is open, next reads it, and done counts what it has given.
+	src  *source
+	next func([]T) (int, error)
+	done int64
+}
+
+func (s *stacker[T]) begin() error {
+	if s.src != nil {
+		return nil
 	}
-	return func(dst []T) (n int, err error) {
-		for n < len(dst) {
-			if index == len(s.in.parts) {
-				return n, io.EOF
-			}
-			got, err := step(dst[n:])
-			if n += got; err != nil {
-				return n, &ParseError{Path: s.in.parts[index].path, Err: err}
-			}
-		}
-		return n, nil
+	s.mark = len(s.in.closers)
+	src, err := s.open(s.in.parts[s.index])
+	if err != nil {
+		return err
+	} else if src.rows != s.heights[s.index] || src.cols != s.cols {
+		return errChanged
 	}
+	s.src, s.next, s.done = src, s.reader(src, s.top), 0
+	return nil
+}
+
+// step reads from one part, and moves on at its end.
+func (s *stacker[T]) step(dst []T) (int, error) {
+	if err := s.begin(); err != nil {
+		return 0, err
+	}
+	n, err := s.next(dst)
+	if s.done += int64(n); errors.Is(err, io.EOF) {
+		if err = errors.Join(s.in.closeFrom(s.mark), s.in.parts[s.index].close()); err == nil {
+			s.src, s.top, s.index = nil, s.top+s.heights[s.index], s.index+1
+		}
+	}
+	return n, err
+}
+
+func (s *stacker[T]) read(dst []T) (n int, err error) {
+	for n < len(dst) {
+		if s.index == len(s.in.parts) {
+			return n, io.EOF
+		}
+		got, err := s.step(dst[n:])
+		if n += got; err != nil {
+			return n, s.blame(err)
+		}
+	}
+	return n, nil
+}
+
+func (s *stacker[T]) blame(err error) error {
+	return &ParseError{Path: s.in.parts[s.index].path, Err: err}
+}
+
+// skip is that of a source.
+func (s *stacker[T]) skip(cells int64) (n int64, _ error) {
+	for n < cells && s.index < len(s.in.parts) {
+		if err := s.begin(); err != nil {
+			return n, s.blame(err)
+		} else if s.src.skip == nil {
+			break
+		}
+		passed, err := s.src.skip(cells - n)
+		if n, s.done = n+passed, s.done+passed; err == nil && s.done < s.src.rows*s.cols {
+			break
+		} else if err == nil {
+			_, err = s.step(make([]T, 1)) // finds the end of the part
+		}
+		if err != nil {
+			return n, s.blame(err)
+		}
+	}
+	return n, nil
 }

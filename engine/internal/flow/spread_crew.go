@@ -39,7 +39,7 @@ const (
 
 // meet joins the other ranks, if any, and returns the settings for replicated values.
 func (c *crew) meet(ctx context.Context, cfg Config, setup int64, notice func(string)) (Config, error) {
-	c.started = time.Now()
+	c.started, c.notice = time.Now(), notice
 	c.epoch = c.started.UnixNano()
 	seed := rand.Int64()
 	if team := ranks.From(ctx); team != nil && team.Size() > 1 {
@@ -51,7 +51,7 @@ func (c *crew) meet(ctx context.Context, cfg Config, setup int64, notice func(st
 		} else if !spans[0].Same() {
 			return cfg, errors.New("the ranks were given different arguments, precisions or sizes to split from")
 		}
-		c.team, c.rank, c.unlike, c.notice, c.noticed = team, team.Rank(), !spans[1].Same(), notice, map[stats.Site]bool{}
+		c.team, c.rank, c.unlike, c.noticed = team, team.Rank(), !spans[1].Same(), map[stats.Site]bool{}
 		cfg.Budget, cfg.TileSize, seed = spans[2].Least, spans[3].Least, spans[4].Most
 		c.started, c.epoch = time.Now(), spans[5].Most
 	}
@@ -176,6 +176,18 @@ func (s *Spread) Export(x *Node, take func(cells []float64) error) error {
 		}
 		return nil
 	})
+}
+
+// Teller returns the way to tell the user of something that a number stands for: through the
+// leading rank if that is the same on all, and else through each, under its number.
+func (s *Spread) Teller(about int64) (func(string), error) {
+	switch same := s.spans(about)[0].Same(); {
+	case s.notice == nil || same && !s.Leads():
+		return func(string) {}, s.failure
+	case same:
+		return s.notice, s.failure
+	}
+	return func(text string) { s.notice(fmt.Sprintf("rank %d: %s", s.rank, text)) }, s.failure
 }
 
 // noteGather tells the user, once for each line, that a large matrix is being put together on every rank.

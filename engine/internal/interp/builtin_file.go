@@ -109,10 +109,7 @@ func (m *machine) readPath(path string, opts matio.Options) (value, error) {
 	if err != nil {
 		return value{}, err
 	}
-	for _, notice := range r.Notices() {
-		m.opts.Notice(notice)
-	}
-	return v, nil
+	return v, m.noticeFile(r.Notices())
 }
 
 func (m *machine) importFile(path string, r *matio.Reader) (value, error) {

@@ -103,6 +103,15 @@ func (m *machine) importReplicated(path string, r *matio.Reader) (value, error) 
 	return v, m.g.Agree("the content of "+path, v.node.Rows(), digest)
 }
 
+// noticeFile passes on a reader's notices. Ranks that have read different rows may each have their own.
+func (m *machine) noticeFile(notices []string) error {
+	tell, err := m.g.Teller(ranks.Hash(notices...))
+	for _, text := range notices {
+		tell(text)
+	}
+	return err
+}
+
 // written ends a write. No rank goes on before the file is there, since it might read that next.
 func (m *machine) written(err error) error {
 	if err == nil {

@@ -114,6 +114,19 @@ func (t *table) Read(dst []float64) (n int, err error) {
 	return n, err
 }
 
+// Skip passes over the rest of the current group, and then whole groups.
+func (t *table) Skip(cells int64) (n int64, _ error) {
+	cols := int64(len(t.columns))
+	if n = int64(len(t.rest)); cols == 0 || cells < n || (cells-n)/cols < t.left {
+		return 0, nil
+	}
+	n, t.rest, t.left = n+t.left*cols, nil, 0
+	for len(t.groups) > 0 && t.groups[0].NumRows() <= (cells-n)/cols {
+		n, t.groups, t.layouts = n+t.groups[0].NumRows()*cols, t.groups[1:], t.layouts[1:]
+	}
+	return n, nil
+}
+
 func (t *table) beginGroup() error {
 	if err := t.Close(); err != nil {
 		return err

@@ -20,6 +20,8 @@ type Table interface {
 	Names() []string
 	// Read gives the next cells in row-major order, and io.EOF after the last.
 	Read(dst []float64) (int, error)
+	// Skip passes over as many of so many cells as it can without decoding them.
+	Skip(cells int64) (int64, error)
 	Counts() Counts
 	Close() error
 }
