@@ -78,3 +78,22 @@ func TestARunReadsAResidentOfAnotherEngine(t *testing.T) {
 	assert.EqualValues(t, 16000, used.Stats.Totals[way].Bytes)
 	assert.EqualValues(t, 16000, used.Stats.Totals[stats.Upload].Bytes+used.Stats.Totals[stats.Convert].Bytes)
 }
+
+// Each engine opens its own device, so on a card they load the vendor's libraries at the same time.
+func TestEnginesStartTogether(t *testing.T) {
+	t.Parallel()
+	for n := range 12 {
+		t.Run(fmt.Sprint(n), func(t *testing.T) {
+			t.Parallel()
+			var residual, trace float64
+			embedWith(t, engine.Config{Budget: 8 << 20}).must(`n = $n + 5
+				A = rand(rows=n, cols=n, seed=1); A = t(A) %*% A + diag(matrix(1, n, 1)); b = seq(1, n)
+				write(max(abs(A %*% solve(A, b) - b)), $residual)
+				[values, vectors] = eigen(A)
+				write(sum(values) / trace(A), $trace)`,
+				engine.Inputs{"n": engine.Int(int64(n))}, engine.Outputs{"residual": engine.ToFloat(&residual), "trace": engine.ToFloat(&trace)})
+			assert.Less(t, residual, 1e-10)
+			assert.InDelta(t, 1, trace, 1e-12)
+		})
+	}
+}
