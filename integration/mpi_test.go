@@ -167,7 +167,7 @@ func (c cluster) testLoneError(t *testing.T) {
 	// Only the last rank has the index 0.
 	printed, messages := mustFail(t, c.job(t, 3, fileWith(t, "lone.dml", "T = table(seq(199999, 0), 1)\nprint('wrong')")))
 	require.NotContains(t, printed, "wrong")
-	require.Regexp(t, "spillway: rank 2: .*lone.dml:1:5: table needs indices of 1 or more, but one is 0", messages)
+	require.Regexp(t, "spillway: rank 2: .*lone.dml:1:5: table and aggregate need indices of 1 or more, but one is 0", messages)
 }
 
 // processesWith returns the ranks that have an argument.

@@ -69,7 +69,7 @@ func (g *Graph) tableSize(a, b *Node, inputs []*Node, rows, cols int64) (_, _ in
 		return 0, 0, err
 	}
 	if least := g.valueNow(figures[0]); least < 1 && g.failure == nil {
-		return 0, 0, fmt.Errorf("table needs indices of 1 or more, but one is %v", least)
+		return 0, 0, fmt.Errorf("table and aggregate need indices of 1 or more, but one is %v", least)
 	}
 	if len(figures) > 1 {
 		height, width := math.Trunc(max(g.valueNow(figures[1]), 0)), math.Trunc(max(g.valueNow(figures[2]), 0))

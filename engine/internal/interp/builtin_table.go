@@ -130,10 +130,8 @@ func (m *machine) group(target, groups, weights value, count int64) (s grouping,
 	if count < 0 {
 		cols = -1
 	}
-	if s.sizes, err = m.g.Table(s.ids, m.g.Const(1), s.weights, count, cols); err != nil {
-		return s, fmt.Errorf("counting the groups: %w", err)
-	}
-	return s, nil
+	s.sizes, err = m.g.Table(s.ids, m.g.Const(1), s.weights, count, cols)
+	return s, err
 }
 
 func (s grouping) sums(x *flow.Node) (*flow.Node, error) {
