@@ -100,9 +100,35 @@ func TestEachWorkGroupHasTheLocalMemoryThatAKernelDeclares(t *testing.T) {
 	for i := range cells {
 		cells[i], want[i] = int32(i), int32(i^255)
 	}
-	x := vector(r, cells...)
-	r.launch(r.load("reverse"), gpuobject.InOut(x))
-	require.True(t, slices.Equal(want, dense[int32](r, x).Cells))
+	reverse := r.load("reverse")
+	for range 12 { // work-groups that shared it would not clash every time
+		r.touch(r.object("spacer", 8)) // so that x starts at odd and at even multiples of 256 bytes
+		x := vector(r, cells...)
+		r.launch(reverse, gpuobject.InOut(x))
+		require.True(t, slices.Equal(want, dense[int32](r, x).Cells))
+		require.NoError(t, x.Free())
+	}
+}
+
+func TestDeclaredLocalMemoryBesideAnUnalignedArgumentIsRightOrRefused(t *testing.T) {
+	r := openCLRig(t)
+	k, err := r.Load(t.Context(), gpuobject.Source{Name: "spread", OpenCL: `
+		__kernel void spread(__global int* x, __global const int* add) {
+			__local int first;
+			if (get_local_id(0) == 0) first = get_global_id(0);
+			barrier(CLK_LOCAL_MEM_FENCE);
+			x[get_global_id(0)] = first + get_local_id(0) + add[0];
+		}`})
+	require.NoError(t, err)
+	x := vector(r, make([]int32, 256*500)...)
+	constant(r, 5.0) // so that the next lies at an offset that no sub-buffer can start at
+	if err := r.scope.Launch(t.Context(), k, gpuobject.Out(x), constant[int32](r, 3)); err != nil {
+		require.ErrorContains(t, err, "take the memory as a __local parameter")
+		return
+	}
+	for i, v := range dense[int32](r, x).Cells {
+		require.EqualValues(t, i+3, v)
+	}
 }
 
 func TestAnEmptyObjectIsANullPointerOnOpenCL(t *testing.T) {

@@ -21,7 +21,8 @@ const (
 	deviceBaseAlign, deviceGlobalBytes, deviceLocalBytes    = 0x1019, 0x101F, 0x1023
 	deviceLittleEndian, deviceAvailable, deviceCompiler     = 0x1026, 0x1027, 0x1028
 	deviceName, deviceVersion, deviceDoubles                = 0x102B, 0x102F, 0x1032
-	deviceUnified                                           = 0x1035
+	deviceLocalType, deviceUnified                          = 0x1022, 0x1035
+	localDedicated                                          = 1
 
 	contextPlatform = 0x1084
 	queueProfiling  = 1 << 1

@@ -34,7 +34,9 @@ type card struct {
 	maxItems  []uint64
 
 	available, compiler, doubles, littleEndian bool
-	addressBits                                uint32
+	// dedicatedLocal says that local memory is hardware of its own, and not a part of global memory.
+	dedicatedLocal bool
+	addressBits    uint32
 	// unreadable is the first query that failed.
 	unreadable error
 
@@ -116,6 +118,7 @@ func (c *card) read() {
 	c.localBytes, c.maxGroup = attribute[int64](c, deviceLocalBytes), int(attribute[int64](c, deviceMaxGroup))
 	c.baseAlign, c.addressBits = max(int64(attribute[uint32](c, deviceBaseAlign))/8, wordSize), attribute[uint32](c, deviceAddressBits)
 	c.available, c.compiler = attribute[uint32](c, deviceAvailable) != 0, attribute[uint32](c, deviceCompiler) != 0
+	c.dedicatedLocal = attribute[uint32](c, deviceLocalType) == localDedicated
 	c.littleEndian = attribute[uint32](c, deviceLittleEndian) != 0
 
 	// A device that does not know one of these questions does not have the feature.

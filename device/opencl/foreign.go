@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"unsafe"
 
 	"github.com/spillway-engine/spillway/internal/kernel"
 )
@@ -15,7 +14,13 @@ const foreignPrelude = "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#pragma O
 
 // foreign is a user's kernel. An object may start where no sub-buffer can, so
 // the kernel is called by another, which takes a buffer and an offset for each pointer.
-type foreign struct{ params []param }
+type foreign struct {
+	params []param
+	// declared is the bytes of its __local variables. What becomes of those in a kernel that another
+	// calls is up to the driver, so with any, direct is the kernel itself.
+	declared int64
+	direct   uintptr
+}
 
 // param is a parameter of a user's kernel.
 type param struct {
@@ -40,12 +45,14 @@ func (b *batch) Load(code *kernel.Foreign) (*kernel.Function, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.source += k.caller(code.Entry, block)
-	handle, err := g.newKernel(p, "spillway_call", code.Entry)
+	handle, err := g.newKernel(program{p.source + k.caller(code.Entry, block), p.options}, "spillway_call", code.Entry)
 	if err != nil {
 		return nil, err
 	}
 	f, err := g.describe(handle, k, block)
+	if err == nil && k.declared > 0 {
+		k.direct, err = g.newKernel(p, code.Entry, code.Entry)
+	}
 	if err != nil {
 		return nil, errors.Join(err, clReleaseKernel.call(handle))
 	}
@@ -67,13 +74,14 @@ func (g *gpu) inspect(p program, entry string) (k *foreign, block [3]int, err er
 	defer func() { err = errors.Join(err, clReleaseKernel.call(handle)) }()
 	count, errCount := query[uint32](clGetKernelInfo, handle, kernelArgs)
 	block, errBlock := query[[3]int](clGetKernelWorkGroupInfo, handle, g.card.handle, kernelFixedGroup)
-	k = &foreign{params: make([]param, count)}
+	declared, errLocal := query[int64](clGetKernelWorkGroupInfo, handle, g.card.handle, kernelLocalBytes)
+	k = &foreign{params: make([]param, count), declared: declared}
 	for i := range k.params {
 		if k.params[i], err = g.parameter(p, handle, uintptr(i)); err != nil {
 			return nil, block, fmt.Errorf("parameter %d: %w", i+1, err)
 		}
 	}
-	return k, block, errors.Join(errCount, errBlock)
+	return k, block, errors.Join(errCount, errBlock, errLocal)
 }
 
 func (g *gpu) parameter(in program, handle, place uintptr) (p param, err error) {
@@ -145,6 +153,7 @@ func (g *gpu) describe(handle uintptr, k *foreign, block [3]int) (*kernel.Functi
 			f.Params, f.Types = append(f.Params, p.size), append(f.Types, p.ParamType)
 		}
 	}
+	declared = max(declared, k.declared)
 	room, locals := int(g.card.localBytes-declared), len(k.params)-len(f.Params)
 	if room < locals {
 		return nil, fmt.Errorf("it declares %d bytes of local memory, and the device has %d", declared, g.card.localBytes)
@@ -153,80 +162,4 @@ func (g *gpu) describe(handle uintptr, k *foreign, block [3]int) (*kernel.Functi
 		f.MostShared = room / locals
 	}
 	return f, nil
-}
-
-// LaunchForeign implements [kernel.Loader]. Each pointer to local memory gets geometry.Shared bytes.
-func (b *batch) LaunchForeign(f *kernel.Function, geometry kernel.Geometry, args []kernel.Arg) error {
-	g := b.gpu
-	g.kernels.mu.Lock()
-	k := g.kernels.foreign[f.Handle]
-	g.kernels.mu.Unlock()
-	if k == nil || len(args) != len(f.Params) {
-		return errors.New("the kernel is of another device, or has other parameters")
-	}
-	for i, arg := range args {
-		if _, err := b.use(arg.Buffer); err != nil {
-			return fmt.Errorf("argument %d: %w", i+1, err)
-		}
-	}
-	b.commands = append(b.commands, func(op *operation) error {
-		s := &setter{gpu: g, handle: f.Handle}
-		err := s.setAll(k.params, args, geometry.Shared)
-		if err == nil {
-			err = run(op, f.Handle, geometry.Grid, geometry.Block)
-		}
-		for _, buffer := range s.made {
-			err = errors.Join(err, clReleaseMemObject.call(buffer))
-		}
-		return err
-	})
-	return nil
-}
-
-// setter sets the parameters of a user's kernel's caller, one after another.
-type setter struct {
-	gpu    *gpu
-	handle uintptr
-	place  int
-	made   []uintptr // buffer objects to release once the kernel is queued
-}
-
-func (s *setter) setAll(params []param, args []kernel.Arg, shared int) (err error) {
-	for i, p := range params {
-		switch p.space {
-		case spaceLocal:
-			err = clSetKernelArg.call(s.handle, uintptr(s.place), uintptr(shared), 0)
-		case spacePrivate:
-			err = clSetKernelArg.call(s.handle, uintptr(s.place), uintptr(p.size), uintptr(unsafe.Pointer(&args[0].Word)))
-		default:
-			err = s.setPointer(args[0], p.space == spaceConstant)
-		}
-		if err != nil {
-			return fmt.Errorf("parameter %d: %w", i+1, err)
-		}
-		if s.place++; p.space != spaceLocal {
-			args = args[1:]
-		}
-	}
-	return nil
-}
-
-// setPointer passes null for an empty object. A slab is too large for constant memory, so that gets a sub-buffer.
-func (s *setter) setPointer(arg kernel.Arg, constant bool) error {
-	buffer, err := s.gpu.locate(arg.Buffer)
-	if err != nil {
-		return err
-	}
-	offset, size := arg.Buffer.Offset, arg.Buffer.Size
-	if size == 0 {
-		buffer, offset = 0, 0
-	} else if constant {
-		before := offset % s.gpu.card.baseAlign
-		if buffer, err = subBuffer(buffer, memReadOnly, offset-before, before+size); err != nil {
-			return err
-		}
-		s.made, offset = append(s.made, buffer), before
-	}
-	s.place++
-	return errors.Join(setWord(s.handle, s.place-1, buffer), setWord(s.handle, s.place, uintptr(offset)))
 }

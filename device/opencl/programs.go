@@ -184,8 +184,8 @@ func (ks *kernels) close() (err error) {
 	for _, k := range ks.byText {
 		err = errors.Join(err, release(clReleaseKernel, k.handle))
 	}
-	for handle := range ks.foreign {
-		err = errors.Join(err, clReleaseKernel.call(handle))
+	for handle, k := range ks.foreign {
+		err = errors.Join(err, clReleaseKernel.call(handle), release(clReleaseKernel, k.direct))
 	}
 	ks.byCode, ks.byText, ks.foreign = nil, nil, nil
 	return err
