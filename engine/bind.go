@@ -40,11 +40,16 @@ func checkBindings(program *ir.Program, opts RunOptions) error {
 		return &BindingError{Name: name, Err: err}
 	}
 	if err := firstFault(opts.Inputs, func(name string, in Input) error {
-		return check(name, in.scalar != nil || in.file != nil || in.matrix != nil || in.resident != nil, in.err)
+		return check(name, in.scalar != nil || in.file != nil || in.matrix != nil || in.resident != nil || in.function != nil || in.encoded != nil, in.err)
 	}); err != nil {
 		return err
 	}
-	return firstFault(opts.Outputs, func(name string, out Output) error { return check(name, out.open != nil, out.err) })
+	return firstFault(opts.Outputs, func(name string, out Output) error {
+		if out.err == nil && out.check != nil {
+			out.err = out.check()
+		}
+		return check(name, out.open != nil, out.err)
+	})
 }
 
 // firstFault returns the error of the least name that has one.
@@ -66,11 +71,13 @@ func isNil[T any](v T) bool {
 
 // binder ties the inputs and outputs of one run to its graph.
 type binder struct {
-	ctx    context.Context //nolint:containedctx // it lives for one call of Run
-	engine *Engine
-	g      *flow.Graph
+	ctx     context.Context //nolint:containedctx // it lives for one call of Run
+	engine  *Engine
+	g       *flow.Graph
+	outputs Outputs
 
 	retained   []*tile.Shared
+	cleanups   []func() error
 	deliveries []delivery
 	bound      interp.Bindings
 }
@@ -87,7 +94,11 @@ func (b *binder) bind(opts RunOptions) (interp.Bindings, error) {
 	b.deliveries = make([]delivery, 0, len(opts.Outputs))
 	for name, out := range opts.Outputs {
 		b.deliveries = append(b.deliveries, delivery{binder: b})
-		b.bound = append(b.bound, interp.Binding{Name: name, IsOutput: true, Output: out.open(&b.deliveries[len(b.deliveries)-1])})
+		opened, err := out.open(&b.deliveries[len(b.deliveries)-1])
+		if err != nil {
+			return nil, &BindingError{Name: name, Err: err}
+		}
+		b.bound = append(b.bound, interp.Binding{Name: name, IsOutput: true, Output: opened})
 	}
 	slices.SortFunc(b.bound, func(x, y interp.Binding) int { return strings.Compare(x.Name, y.Name) })
 	return b.bound, nil
@@ -105,6 +116,10 @@ func (b *binder) input(name string, in Input) (interp.Input, error) {
 			return interp.Input{Matrix: func() (*flow.Node, error) { return b.receive(owner, kept) }}, nil
 		}
 		return interp.Input{Matrix: func() (*flow.Node, error) { return flow.Borrow(b.g, kept), nil }}, nil
+	case in.function != nil:
+		return interp.Input{Function: func(args []interp.Operand) (*flow.Node, error) { return in.function.apply(b.g, name, args) }}, nil
+	case in.encoded != nil:
+		return interp.Input{File: b.spool(name, in.encoded)}, nil
 	case in.matrix != nil:
 		return interp.Input{Matrix: func() (*flow.Node, error) {
 			n, err := in.matrix(b.ctx, b.g)
@@ -132,8 +147,11 @@ func (b *binder) finish(err error) error {
 	for _, kept := range b.retained {
 		keepFirst(&err, kept.Release())
 	}
+	for _, cleanUp := range b.cleanups {
+		keepFirst(&err, cleanUp())
+	}
 	for i := range b.bound {
-		if bound := &b.bound[i]; err == nil && bound.IsOutput && !bound.Written {
+		if bound := &b.bound[i]; err == nil && bound.IsOutput && !bound.Written && !b.outputs[bound.Name].optional {
 			err = &BindingError{Name: bound.Name, Err: errors.New("the plan has ended without writing it")}
 		}
 	}

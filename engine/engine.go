@@ -8,6 +8,8 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"weak"
 
@@ -90,10 +92,11 @@ type Engine struct {
 	reserveHost func(bytes int64) (release func(), ok bool)
 	leftovers   *lru.Cache[weak.Pointer[ir.Program], *sync.Pool]
 
-	mu      sync.Mutex
-	closed  bool
-	running map[*run]struct{}
-	runs    sync.WaitGroup
+	mu       sync.Mutex
+	closed   bool
+	running  map[*run]struct{}
+	sessions map[*Session]struct{}
+	runs     sync.WaitGroup
 }
 
 // New returns an engine that computes on dev.
@@ -117,7 +120,7 @@ func New(dev device.Device, cfg Config) (*Engine, error) {
 	e := &Engine{
 		dev: dev, manager: manager, recorder: cfg.Stats, policy: "custom",
 		budget: manager.Usage().Budget, tileSize: cfg.TileSize, single: cfg.Precision == Single,
-		spillDir: cfg.SpillDir, asked: cfg, running: map[*run]struct{}{},
+		spillDir: cfg.SpillDir, asked: cfg, running: map[*run]struct{}{}, sessions: map[*Session]struct{}{},
 		reserveDisk: manager.ReserveDisk, reserveHost: manager.ReserveHost,
 	}
 	e.leftovers, _ = lru.New[weak.Pointer[ir.Program], *sync.Pool](mostPlans) // fails only for a size of 0
@@ -169,7 +172,17 @@ func (e *Engine) Close() error {
 	for r := range e.running {
 		r.stop(ErrClosed)
 	}
+	sessions := slices.Collect(maps.Keys(e.sessions))
 	e.mu.Unlock()
 	e.runs.Wait()
-	return e.manager.Close()
+	var err error
+	for _, s := range sessions {
+		keepFirst(&err, s.Close())
+	}
+	return errors.Join(err, e.manager.Close())
 }
+
+// Manager returns the engine's buffer manager, so that the caller's own objects and kernels share its budgets.
+// Such objects are not collected: free them, or leave them to [Engine.Close]. Do not close the manager,
+// call its FreeAll, or lower its budget, and hold no lease while you wait for a run.
+func (e *Engine) Manager() *gpuobject.Manager { return e.manager }

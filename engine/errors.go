@@ -10,6 +10,8 @@ import (
 var (
 	// ErrResidentClosed reports a run that is given a [Resident] after its Close.
 	ErrResidentClosed = errors.New("the resident matrix is closed")
+	// ErrSessionClosed reports the use of a [Session] after its Close.
+	ErrSessionClosed = errors.New("the session is closed")
 	// ErrSingular reports a system of equations that has no single solution, to working precision.
 	ErrSingular = composite.ErrSingular
 )

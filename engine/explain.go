@@ -8,6 +8,8 @@ import (
 
 	"github.com/spillway-engine/spillway/device"
 	"github.com/spillway-engine/spillway/engine/internal/dry"
+	"github.com/spillway-engine/spillway/engine/internal/flow"
+	"github.com/spillway-engine/spillway/engine/internal/interp"
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/hostmem"
 	"github.com/spillway-engine/spillway/plans"
@@ -18,6 +20,10 @@ import (
 type ExplainOptions struct {
 	// Args are the plan's $arguments, as in [RunOptions].
 	Args map[string]string
+	// Inputs and Outputs are as in [RunOptions] too. No output is given anything, no function is called, and no stream is read,
+	// so an input from [FromRows] or [FromEncoded], whose size only reading tells, is an error.
+	Inputs  Inputs
+	Outputs Outputs
 	// Device describes the target, which need not be present. FreeBytes is its free
 	// memory; the default is the budget for a card, and what this machine has for a host device.
 	Device    device.Info
@@ -61,7 +67,8 @@ func Explain(ctx context.Context, plan *plans.Plan, opts ExplainOptions) (*Expla
 
 // isCertain reports a failure that other data would not have avoided.
 func isCertain(err error) bool {
-	return errors.As(err, new(*fs.PathError)) || errors.As(err, new(*gpuobject.OutOfMemoryError)) || errors.Is(err, errors.ErrUnsupported)
+	return errors.As(err, new(*fs.PathError)) || errors.As(err, new(*BindingError)) ||
+		errors.As(err, new(*gpuobject.OutOfMemoryError)) || errors.Is(err, errors.ErrUnsupported)
 }
 
 type dryRunner struct {
@@ -85,11 +92,43 @@ func (d *dryRunner) run(ctx context.Context, cfg Config) (*dryRun, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := e.Run(ctx, d.plan, RunOptions{Args: d.opts.Args})
+	result, err := e.Run(ctx, d.plan, RunOptions{Args: d.opts.Args, Inputs: d.opts.Inputs, Outputs: dryOutputs(d.opts.Outputs)})
 	if err = errors.Join(err, e.Close()); result == nil {
 		return nil, err
 	}
 	return &dryRun{result.Stats, &dev.Notes}, err
+}
+
+// dryOutputs returns outputs that ask for the work that the given ones do, and hand nothing over.
+func dryOutputs(outputs Outputs) Outputs {
+	standIns := make(Outputs, len(outputs))
+	for name, out := range outputs {
+		if open, stays := out.open, out.stays; open != nil {
+			out.open = func(d *delivery) (interp.Output, error) {
+				o, err := open(&delivery{binder: d.binder}) // which nothing commits
+				if o.Matrix != nil && stays {
+					o.Matrix = func(x *flow.Node) error { return d.g.Compute(flow.Small, x) }
+				} else if o.Matrix != nil {
+					o.Matrix = func(x *flow.Node) error { return d.g.Export(x, func([]float64) error { return nil }) }
+				}
+				return o, err
+			}
+		}
+		standIns[name] = out
+	}
+	return standIns
+}
+
+// standIn returns a matrix of a dry run with the shape of x, which is another graph's, and with its non-zeros if it is sparse.
+func standIn(g, from *flow.Graph, x *flow.Node) (*flow.Node, error) {
+	if !x.Sparse() {
+		return g.ImportSized(x.Rows(), x.Cols(), nil)
+	}
+	m, err := flow.ToCSR(from, x)
+	if err != nil {
+		return nil, err
+	}
+	return flow.FromCSR(g, m)
 }
 
 func (d *dryRunner) minBudget() int64 { return max(MinBudget, tilesInBudget*d.opts.Config.TileSize) }

@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"sync/atomic"
+	"unsafe"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/engine/internal/interp"
 	"github.com/spillway-engine/spillway/internal/ir"
+	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/matrix/matio"
 )
 
@@ -21,12 +24,14 @@ import (
 //
 // Making an Input copies nothing. The cells are copied when the plan reads them, are never
 // changed, and may be changed or reused once Run has returned. An Input may serve many runs,
-// also at once, unless it is from [FromRows]. What is wrong with one is reported by Run, as a [*BindingError].
+// also at once, unless it is a stream. What is wrong with one is reported by Run, as a [*BindingError].
 type Input struct {
 	scalar   *ir.Literal
 	file     *interp.File
 	matrix   func(context.Context, *flow.Graph) (*flow.Node, error)
 	resident *Resident
+	function *rowFunction
+	encoded  *encoded
 	err      error
 }
 
@@ -111,7 +116,7 @@ func fromRuns(rows, cols int, run func(row, col int, dst []float64) int) Input {
 			return n, nil
 		}
 		var at int
-		return g.Import(int64(cols), func(dst []float64) (n int, err error) {
+		return g.ImportSized(int64(rows), int64(cols), func(dst []float64) (n int, err error) {
 			for dst = dst[:min(len(dst), mostAtOnce)]; n < len(dst) && at/cols < rows; {
 				got := run(at/cols, at%cols, dst[n:])
 				n, at = n+got, at+got
@@ -124,7 +129,8 @@ func fromRuns(rows, cols int, run func(row, col int, dst []float64) int) Input {
 	}}
 }
 
-// FromFile is the matrix in a file or a folder of part files. opts take the place of the arguments of the plan's read.
+// FromFile is the matrix in a file or a folder of part files. The arguments of the plan's read hold for it,
+// but for those that opts set, and for format= if the file's name tells one.
 func FromFile(path string, opts matio.Options) Input {
 	if path == "" {
 		return Input{err: errNoPath}
@@ -145,13 +151,47 @@ func FromRows(cols int, next func(ctx context.Context) ([]float64, error)) Input
 	}
 	var used atomic.Bool
 	return Input{matrix: func(ctx context.Context, g *flow.Graph) (*flow.Node, error) {
-		if used.Swap(true) {
-			return nil, unsoundError{errors.New("the stream has been read already; to use it again, make it resident with Engine.Load")}
+		if g.Runner().Dry() {
+			return nil, unsoundError{errors.New("a prediction would use up the stream; give it FromReader, which knows its rows")}
+		} else if used.Swap(true) {
+			return nil, errUsed
 		}
 		s := &stream{cols: cols, next: next}
 		return g.Import(int64(cols), func(dst []float64) (int, error) { return s.read(ctx, dst) })
 	}}
 }
+
+var errUsed = unsoundError{errors.New("the stream has been read already; to use it again, make it resident with Engine.Load")}
+
+// FromReader is a matrix whose rows x cols cells come from r, row by row, as doubles in the machine's byte order.
+// They go straight into the tiles, and nothing beyond them is read. Like [FromRows], it can be read only once.
+func FromReader(rows, cols int64, r io.Reader) Input {
+	if rows < 0 || cols < 0 || cols > 0 && rows > mostCells/cols || isNil(r) {
+		return Input{err: fmt.Errorf("a stream needs a reader and a possible shape, and is %d x %d", rows, cols)}
+	}
+	var used atomic.Bool
+	return Input{matrix: func(ctx context.Context, g *flow.Graph) (*flow.Node, error) {
+		left := rows * cols
+		if left == 0 {
+			return g.FromCells(rows, cols, nil)
+		} else if !g.Runner().Dry() && used.Swap(true) {
+			return nil, errUsed
+		}
+		return g.ImportSized(rows, cols, func(dst []float64) (int, error) {
+			if dst = dst[:min(int64(len(dst)), left)]; left == 0 {
+				return 0, io.EOF
+			}
+			if _, err := io.ReadFull(r, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(dst))), len(dst)*kernel.CellSize)); err != nil {
+				return 0, cmp.Or(ctx.Err(), error(unsoundError{fmt.Errorf("the stream fails before the last of its %d x %d cells: %w", rows, cols, err)}))
+			}
+			left -= int64(len(dst))
+			return len(dst), ctx.Err()
+		})
+	}}
+}
+
+// mostCells is the limit of a dense matrix.
+const mostCells = 1 << 50
 
 type stream struct {
 	cols    int

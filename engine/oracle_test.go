@@ -142,7 +142,7 @@ func TestOracleSystemDSLibrary(t *testing.T) {
 func TestEveryMatrixFunctionHasAnOracleCase(t *testing.T) {
 	t.Parallel()
 	plumbing := strings.Fields(`nrow ncol length as.scalar as.matrix as.double as.integer as.logical as.list remove eval readGraph
-		print toString stop assert time read write`)
+		print toString stop assert time read write mapRows`)
 	ofFrames, err := scriptFiles.ReadFile("testdata/scripts/frames.dml")
 	require.NoError(t, err)
 	cases := oracleText(t, "natives.tsv") + string(ofFrames)

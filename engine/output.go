@@ -16,15 +16,32 @@ import (
 )
 
 // Output takes a value from a run. The one named Y takes x from write(x, $Y), so the plan
-// also writes a file from the command line. A plan that ends without that write has failed.
+// also writes a file from the command line. A plan that ends without that write has failed,
+// unless the output is [Output.Optional].
 //
 // An Output that is made from a pointer sets it when the whole run has succeeded, to the last value
 // written, and otherwise leaves it alone. What it stores there is new memory, which the caller owns.
 // An Output for a matrix takes a number as a 1 x 1 matrix.
 type Output struct {
 	// open returns the output for one run.
-	open func(d *delivery) interp.Output
-	err  error
+	open func(d *delivery) (interp.Output, error)
+	// check, if set, finds before any work what would make the output fail.
+	check    func() error
+	optional bool
+	// stays says that a matrix does not leave the device.
+	stays bool
+	err   error
+}
+
+// Optional returns the same output, but one that a plan need not write. Its destination is then left alone.
+func (o Output) Optional() Output {
+	o.optional = true
+	return o
+}
+
+// Discard is for an output that is not wanted. It takes any value or none, and asks for no work.
+func Discard() Output {
+	return Output{optional: true, open: func(*delivery) (interp.Output, error) { return interp.Output{}, nil }}
 }
 
 // delivery is one output of one run.
@@ -40,8 +57,8 @@ func toPointer[T any](dst *T, open func(d *delivery, set func(T)) interp.Output)
 	if dst == nil {
 		return Output{err: errors.New("the destination is nil")}
 	}
-	return Output{open: func(d *delivery) interp.Output {
-		return open(d, func(v T) { d.commit = func() { *dst = v } })
+	return Output{open: func(d *delivery) (interp.Output, error) {
+		return open(d, func(v T) { d.commit = func() { *dst = v } }), nil
 	}}
 }
 
@@ -102,12 +119,18 @@ func (d *delivery) cells(x *flow.Node) ([]float64, error) {
 	return d.g.Cells(x)
 }
 
-// ToFile writes a file, whole or not at all, at each write of the plan. opts take the place of that write's arguments.
+// ToFile writes a file, whole or not at all, at each write of the plan. That write's arguments hold for it,
+// but for those that opts set, and for format= if the file's name tells one. A format or a path that cannot be written fails before any work.
 func ToFile(path string, opts matio.Options) Output {
 	if path == "" {
 		return Output{err: errNoPath}
 	}
-	return Output{open: func(*delivery) interp.Output { return interp.Output{File: &interp.File{Path: path, Options: opts}} }}
+	return Output{
+		open: func(*delivery) (interp.Output, error) {
+			return interp.Output{File: &interp.File{Path: path, Options: opts}}, nil
+		},
+		check: func() error { return matio.CheckCreate(path, opts) },
+	}
 }
 
 // Batch is some rows of a matrix.
@@ -127,10 +150,10 @@ const batchCells = 1 << 16
 // ends the run. If a run fails, the batches before that are right, but may not be all.
 func ToRows(take func(ctx context.Context, b Batch) error) Output {
 	if take == nil {
-		return Output{err: errors.New("the function is nil")}
+		return Output{err: errNoFunction}
 	}
-	return Output{open: func(d *delivery) interp.Output {
-		return interp.Output{Matrix: func(x *flow.Node) error { return d.stream(x, take) }}
+	return Output{open: func(d *delivery) (interp.Output, error) {
+		return interp.Output{Matrix: func(x *flow.Node) error { return d.stream(x, take) }}, nil
 	}}
 }
 
@@ -164,7 +187,7 @@ func (d *delivery) stream(x *flow.Node, take func(context.Context, Batch) error)
 // ToResident leaves a matrix with the engine, where it is, for later runs. The caller
 // closes it. A resident matrix that *dst pointed to before is not closed.
 func ToResident(dst **Resident) Output {
-	return toMatrix(dst, func(d *delivery, x *flow.Node) (*Resident, error) {
+	out := toMatrix(dst, func(d *delivery, x *flow.Node) (*Resident, error) {
 		kept, err := flow.Share(d.g, x)
 		if err != nil {
 			return nil, err
@@ -175,4 +198,6 @@ func ToResident(dst **Resident) Output {
 		d.discard = kept.Release
 		return newResident(d.engine, kept), err
 	})
+	out.stays = true
+	return out
 }

@@ -16,14 +16,14 @@ import (
 // from [Engine.Load] or [ToResident], and goes into a run through [FromResident].
 //
 // Its tiles count toward the budget like any others. They stay on the device while there
-// is room, and otherwise wait on the host or on disk. It never changes, and any number of
+// is room, and otherwise wait on the host or on disk. No plan changes it, and any number of
 // runs may read it at once. A run of another engine copies it, so that engine's Load moves it there.
 type Resident struct {
-	engine     *Engine
-	rows, cols int64
+	engine *Engine
 
-	mu   sync.Mutex
-	kept *tile.Shared // nil once closed
+	mu         sync.Mutex
+	rows, cols int64
+	kept       *tile.Shared // nil once closed
 }
 
 func newResident(e *Engine, kept *tile.Shared) *Resident {
@@ -51,14 +51,40 @@ func (e *Engine) pass(ctx context.Context, in Input, out Output) error {
 		return err
 	}
 	_, err = e.Run(ctx, plan, RunOptions{Inputs: Inputs{"input": in}, Outputs: Outputs{"resident": out}})
+	return unplaced(err)
+}
+
+// unplaced leaves out where an error arose in a plan that is not the caller's.
+func unplaced(err error) error {
 	if placed, ok := errors.AsType[*plans.Error](err); ok {
-		return placed.Err // the plan is not the caller's
+		return placed.Err
 	}
 	return err
 }
 
+// Replace loads a matrix, and then puts it in the place of r's, in one step. No run fails for that: those that
+// have started keep the old matrix until they end, and later ones get the new. After an error r is as it was.
+func (r *Resident) Replace(ctx context.Context, in Input) error {
+	other, err := r.engine.Load(ctx, in)
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	if r.kept == nil {
+		err = ErrResidentClosed
+	} else {
+		r.kept, other.kept, r.rows, r.cols = other.kept, r.kept, other.rows, other.cols
+	}
+	r.mu.Unlock()
+	return errors.Join(err, other.Close())
+}
+
 // Dims returns the numbers of rows and columns.
-func (r *Resident) Dims() (rows, cols int64) { return r.rows, r.cols }
+func (r *Resident) Dims() (rows, cols int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.rows, r.cols
+}
 
 // Close frees the matrix once the runs that have started with it have ended. It does not wait
 // for them, and may be called twice or on nil. Closing the engine frees all its matrices too.
@@ -89,11 +115,15 @@ func (r *Resident) retain() (*tile.Shared, error) {
 
 // receive copies a matrix of another engine into this run. That takes a run of the owner, which its Close waits for.
 func (b *binder) receive(owner *Engine, kept *tile.Shared) (received *flow.Node, err error) {
-	send := Output{open: func(d *delivery) interp.Output {
+	send := Output{open: func(d *delivery) (interp.Output, error) {
 		return interp.Output{Matrix: func(x *flow.Node) (err error) {
-			received, err = flow.Receive(b.g, d.g, x)
+			if !b.g.Runner().Dry() {
+				received, err = flow.Receive(b.g, d.g, x)
+			} else {
+				received, err = standIn(b.g, d.g, x)
+			}
 			return err
-		}}
+		}}, nil
 	}}
 	if err := owner.pass(b.ctx, FromResident(newResident(owner, kept)), send); err != nil {
 		return nil, fmt.Errorf("copy from the engine on %s: %w", owner.dev.Info().ID, err)

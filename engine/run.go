@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"time"
 	"weak"
 
 	"github.com/spillway-engine/spillway/engine/internal/dist"
@@ -19,9 +18,6 @@ import (
 	"github.com/spillway-engine/spillway/plans"
 	"github.com/spillway-engine/spillway/stats"
 )
-
-// progressInterval is the least time between two reports of progress within one loop.
-const progressInterval = 20 * time.Millisecond
 
 // RunOptions are the inputs and outputs of one run. Any may be left out.
 // The functions, and those of the Inputs and Outputs, are called on the goroutine that called Run.
@@ -46,6 +42,12 @@ type Progress struct {
 	Text string
 	// Iteration counts that loop's iterations from 1. Iterations is their number, or 0 if that is unknown.
 	Iteration, Iterations int64
+	// Step and Steps are the same for the innermost running loop, in whatever function. For a while loop
+	// that counts up to a bound, as in while (i < maxi & !done), Steps is the most that it can take.
+	Step, Steps int64
+	// Share is the part of the outermost loop that is done, from 0 to 1, by the counts and bounds of all running loops.
+	// If the outermost has neither, it is the share of the first within it that has.
+	Share float64
 	// DeviceBytes is the memory that holds matrices now, and BudgetBytes its limit.
 	DeviceBytes, BudgetBytes int64
 	// BytesToDevice and BytesToHost are what the run has moved so far.
@@ -62,14 +64,18 @@ type Result struct {
 type run struct {
 	stop     context.CancelCauseFunc
 	activity *stats.Activity
-	reported time.Time
-	course   *interp.Course // nil unless a trace wants it, or a dry run follows it
+	carried  *interp.Carried // nil but in a session
+	course   *interp.Course  // nil unless a trace wants it, or a dry run follows it
 }
 
 // Run runs a plan to its end, or until ctx ends. An error that belongs to a line
 // of the plan is a [*plans.Error]. A run that started has a result even if it failed.
 // However a run ends, it leaves no memory held but that of its [Resident] outputs.
 func (e *Engine) Run(ctx context.Context, plan *plans.Plan, opts RunOptions) (*Result, error) {
+	return e.run(ctx, plan, opts, nil)
+}
+
+func (e *Engine) run(ctx context.Context, plan *plans.Plan, opts RunOptions, carried *interp.Carried) (*Result, error) {
 	if plan == nil || (*ir.Plan)(plan).Program() == nil {
 		return nil, errors.New("there is no plan to run")
 	}
@@ -78,14 +84,16 @@ func (e *Engine) Run(ctx context.Context, plan *plans.Plan, opts RunOptions) (*R
 	}
 	ctx, stop := context.WithCancelCause(diskshare.With(ctx, e.reserveDisk))
 	defer stop(nil)
-	r := &run{stop: stop}
+	r := &run{stop: stop, carried: carried}
 	if err := e.enter(r); err != nil {
 		return nil, err
 	}
 	defer e.leave(r)
 
 	r.activity = e.startRun(ctx, plan)
-	r.course = e.courseOf(ctx, r.activity)
+	if carried == nil { // a script of a session cannot be run again by itself
+		r.course = e.courseOf(ctx, r.activity)
+	}
 	err := e.interpret(ctx, r, plan, opts)
 	if err != nil && errors.Is(context.Cause(ctx), ErrClosed) {
 		err = ErrClosed
@@ -108,7 +116,7 @@ func (e *Engine) interpret(ctx context.Context, r *run, plan *plans.Plan, opts R
 	if err != nil {
 		return err
 	}
-	b := &binder{ctx: ctx, engine: e, g: job.Graph.Plain()}
+	b := &binder{ctx: ctx, engine: e, g: job.Graph.Plain(), outputs: opts.Outputs}
 	err = errPanicked // unless the function returns
 	defer func() {
 		keepFirst(&err, job.Close())
@@ -119,13 +127,9 @@ func (e *Engine) interpret(ctx context.Context, r *run, plan *plans.Plan, opts R
 		return bindErr
 	}
 	options := interp.Options{Args: opts.Args, Bindings: bindings, Stdout: opts.Stdout, Notice: opts.Notice, TempDir: e.spillDir}
-	options.ReserveHost, options.Course = e.reserveHost, r.course
+	options.ReserveHost, options.Course, options.Carried = e.reserveHost, r.course, r.carried
 	if opts.Progress != nil {
-		options.Progress = func(line int, text string, iteration, iterations int64) {
-			if iteration <= 1 || time.Since(r.reported) >= progressInterval {
-				opts.Progress(e.progress(r, Progress{Line: line, Text: text, Iteration: iteration, Iterations: iterations}))
-			}
-		}
+		options.Progress = func(p interp.Progress) { opts.Progress(e.progress(r, p)) }
 	}
 	program := (*ir.Plan)(plan).Program()
 	leftovers := e.leftoversOf(program)
@@ -177,12 +181,12 @@ func (e *Engine) leave(r *run) {
 	e.runs.Done()
 }
 
-func (e *Engine) progress(r *run, p Progress) Progress {
-	r.reported = time.Now()
+func (e *Engine) progress(r *run, p interp.Progress) Progress {
 	moved := r.activity.Hooks().Moved()
-	p.DeviceBytes, p.BudgetBytes = e.manager.Usage().Used, e.budget
-	p.BytesToDevice, p.BytesToHost = moved.ToDevice, moved.ToHost
-	return p
+	return Progress{
+		Line: p.Site.Line, Text: p.Site.Text, Iteration: p.Iteration, Iterations: p.Iterations, Step: p.Step, Steps: p.Steps, Share: p.Share,
+		DeviceBytes: e.manager.Usage().Used, BudgetBytes: e.budget, BytesToDevice: moved.ToDevice, BytesToHost: moved.ToHost,
+	}
 }
 
 func (e *Engine) summary(r *run) stats.Summary {

@@ -4,9 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -22,7 +25,7 @@ import (
 
 func newExplainCommand() *cobra.Command {
 	var f runFlags
-	var asJSON, check bool
+	var asJSON, check, list bool
 	cmd := &cobra.Command{
 		Use:   "explain PLAN [name=value ...]",
 		Short: "Predict a run's operators, memory and transfers, computing nothing",
@@ -38,7 +41,9 @@ and no file is written. To predict for a GPU that this machine lacks, give --dev
 			if err != nil {
 				return err
 			}
-			if check {
+			if list {
+				return listArguments(cmd.OutOrStdout(), plan)
+			} else if check {
 				return errors.Join(plan.Check(), checkWrites(plan, args, writes.Never))
 			}
 			return errors.Join(restate(cmd.Context(), f.predict(cmd, plan, args, asJSON)), checkWrites(plan, args, writes.Surely))
@@ -51,7 +56,31 @@ and no file is written. To predict for a GPU that this machine lacks, give --dev
 	}
 	flags.BoolVar(&asJSON, "json", false, "print the prediction as JSON")
 	flags.BoolVar(&check, "check", false, "only parse the plan, resolve its names and check its writes")
+	flags.BoolVar(&list, "arguments", false, "only list the plan's $arguments")
 	return cmd
+}
+
+// listArguments prints a line for each of a plan's $arguments.
+func listArguments(out io.Writer, plan *plans.Plan) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, a := range plan.Arguments() {
+		need, use := "optional", "value"
+		if a.Required {
+			need = "required"
+		} else if a.Default != "" {
+			need = "default " + strconv.Quote(a.Default)
+		}
+		switch {
+		case a.Read && a.Written:
+			use = "read and written"
+		case a.Read:
+			use = "read"
+		case a.Written:
+			use = "written"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", a.Name, use, need)
+	}
+	return table.Flush()
 }
 
 // checkWrites returns an error for each write that cannot succeed, of those with at least the given reach.

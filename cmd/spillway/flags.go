@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -102,12 +103,18 @@ func (s *sizesFlag) Set(text string) error {
 }
 
 // policyFlag is an eviction policy, or nil for the engine's default.
-type policyFlag struct{ policy eviction.Policy }
+type policyFlag struct {
+	policy eviction.Policy
+	typed  string
+}
+
+func (p *policyFlag) name() string { return cmp.Or(p.typed, p.String()) }
 
 func (p *policyFlag) Type() string   { return "NAME" }
 func (p *policyFlag) String() string { return eviction.Names()[0] }
 
 func (p *policyFlag) Set(name string) (err error) {
+	p.typed = name
 	p.policy, err = eviction.ByName(name)
 	return err
 }

@@ -31,7 +31,7 @@ const (
 // Other files extend the command through these, from their init functions.
 var (
 	subcommands = []func() *cobra.Command{
-		newRunCommand, newExplainCommand, newTraceCommand, newDevicesCommand, newPlansCommand, newVersionCommand,
+		newRunCommand, newShellCommand, newServeCommand, newExplainCommand, newTraceCommand, newDevicesCommand, newPlansCommand, newVersionCommand,
 	}
 	// translateArgs may turn another form of command line into ours.
 	translateArgs = func(args []string) ([]string, error) { return args, nil }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"strings"
 	"time"
@@ -65,6 +66,9 @@ func describe(p *engine.Progress, elapsed time.Duration) string {
 		fmt.Fprintf(&b, " %d/%d", p.Iteration, p.Iterations)
 	} else if p.Iteration > 0 {
 		fmt.Fprintf(&b, " step %d", p.Iteration)
+	}
+	if p.Share > 0 {
+		fmt.Fprintf(&b, " (%.0f%%)", math.Floor(100*p.Share))
 	}
 	fmt.Fprintf(&b, " %v", elapsed.Truncate(time.Second))
 	if p.Line == 0 {

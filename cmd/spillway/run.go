@@ -15,6 +15,7 @@ import (
 	"github.com/spillway-engine/spillway/device"
 	"github.com/spillway-engine/spillway/device/discover"
 	"github.com/spillway-engine/spillway/engine"
+	"github.com/spillway-engine/spillway/eviction"
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/display"
 	"github.com/spillway-engine/spillway/internal/ranks"
@@ -29,7 +30,7 @@ func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run PLAN [name=value ...]",
 		Short: "Run a DML script or a ready plan",
-		Long: `Run PLAN, which is a .dml file or one of "spillway plans". name=value sets $name.
+		Long: `Run PLAN, which is a .dml file, one of "spillway plans", or - for standard input. name=value sets $name.
 
 Each flag can also come from SPILLWAY_<FLAG>, such as SPILLWAY_BUDGET or
 SPILLWAY_STATS_JSON. KiB, MiB and GiB are powers of 1024; kB, MB and GB of 1000.
@@ -44,6 +45,9 @@ Spans and metrics go over OTLP if OTEL_EXPORTER_OTLP_ENDPOINT is set.`,
 			// With a handler, a write to a closed pipe fails and does not kill, so the run still cleans up and reports.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			return job.within(cmd.Context(), func(ctx context.Context, p place) error {
+				if job.on && len(words) > 0 && words[0] == "-" {
+					return usagef("with --mpi the plan must be a file, since standard input reaches only one rank")
+				}
 				plan, args, err := f.planAndArguments(words)
 				if err != nil {
 					return err
@@ -71,6 +75,45 @@ func (f *runFlags) run(ctx context.Context, p place, plan *plans.Plan, args map[
 		return err
 	}
 	defer report.close()
+	return f.withEngine(ctx, p, report.wanted(), func(o opened) error {
+		for _, text := range o.notices {
+			notice(os.Stderr, text)
+		}
+		if f.explain && p.machine == nil {
+			o.prediction.Args = args
+			explainFirst(ctx, plan, o.prediction)
+		}
+		console := newConsole(os.Stdout, os.Stderr)
+		result, err := o.engine.Run(ctx, plan, console.runOptions(args))
+		console.close()
+		if result == nil {
+			return err
+		}
+		reportErr := report.write(result.Stats)
+		if console.broken.Load() && reportErr == nil && p.machine == nil {
+			return exitStatus(exitBrokenPipe)
+		}
+		return errors.Join(err, reportErr)
+	})
+}
+
+// opened is an engine, with what a command may want to say of it.
+type opened struct {
+	engine     *engine.Engine
+	recorder   *stats.Recorder
+	notices    []string
+	prediction engine.ExplainOptions
+}
+
+// totals returns the statistics of all runs so far.
+func (o opened) totals() stats.Summary {
+	s := o.recorder.Root().Summary()
+	s.Device, s.BudgetBytes = o.prediction.Device.ID, o.engine.Usage().Budget
+	return s
+}
+
+// withEngine opens the device, the trace and the engine that the flags ask for, calls use, and closes them.
+func (f *runFlags) withEngine(ctx context.Context, p place, timed bool, use func(opened) error) (err error) {
 	dev, why, err := p.open(f.device)
 	if err != nil {
 		return err
@@ -80,18 +123,14 @@ func (f *runFlags) run(ctx context.Context, p place, plan *plans.Plan, args map[
 	if err != nil {
 		return err
 	}
-	for _, text := range notices {
-		notice(os.Stderr, text)
-	}
 	cfg, free, err := p.config(ctx, f, dev)
 	if err != nil {
 		return err
 	}
-	if f.explain && p.machine == nil {
-		explainFirst(ctx, plan, engine.ExplainOptions{Args: args, Device: dev.Info(), FreeBytes: free, Config: cfg})
-	}
+	prediction := engine.ExplainOptions{Device: dev.Info(), FreeBytes: free, Config: cfg}
+	prediction.Config.Policy, _ = eviction.ByName(f.policy.name()) // one serves one engine; the flag has checked the name
 
-	recording := stats.Options{Timed: report.wanted()}
+	recording := stats.Options{Timed: timed}
 	if f.trace != "" {
 		file, createErr := tracefile.Create(f.trace)
 		if createErr != nil {
@@ -106,7 +145,7 @@ func (f *runFlags) run(ctx context.Context, p place, plan *plans.Plan, args map[
 		}()
 		recording.Trace = file
 	}
-	if report.wanted() || f.trace != "" {
+	if timed || f.trace != "" {
 		recording.Link = measureLink(ctx, dev, cfg)
 	}
 	defer startExport(ctx, &recording).close()
@@ -116,18 +155,7 @@ func (f *runFlags) run(ctx context.Context, p place, plan *plans.Plan, args map[
 		return err
 	}
 	defer closeInto(&err, e.Close)
-
-	console := newConsole(os.Stdout, os.Stderr)
-	result, err := e.Run(ctx, plan, console.runOptions(args))
-	console.close()
-	if result == nil {
-		return err
-	}
-	reportErr := report.write(result.Stats)
-	if console.broken.Load() && reportErr == nil && p.machine == nil {
-		return exitStatus(exitBrokenPipe)
-	}
-	return errors.Join(err, reportErr)
+	return use(opened{e, cfg.Stats, notices, prediction})
 }
 
 // measureLink times a few copies, within both budgets. If that fails, reports do without the figure.

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/spillway-engine/spillway/engine"
 	"github.com/spillway-engine/spillway/eviction"
+	"github.com/spillway-engine/spillway/internal/ir"
 	"github.com/spillway-engine/spillway/plans"
 )
 
@@ -79,6 +81,9 @@ func (f *runFlags) load(name string) (*plans.Plan, error) {
 	if f.inline {
 		return plans.Parse("script", name, plans.Options{Lib: lib})
 	}
+	if name == "-" {
+		return readPlan(os.Stdin, lib)
+	}
 	plan, unknown := plans.Ready(name)
 	if !errors.Is(unknown, plans.ErrUnknown) {
 		return plan, unknown
@@ -88,6 +93,18 @@ func (f *runFlags) load(name string) (*plans.Plan, error) {
 	}
 	return plans.Load(name, plans.Options{Lib: lib})
 }
+
+// readPlan parses all of standard input.
+func readPlan(stdin io.Reader, lib []string) (*plans.Plan, error) {
+	text, err := io.ReadAll(io.LimitReader(stdin, ir.MaxSourceBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("read the plan from standard input: %w", err)
+	}
+	return plans.Parse(stdinName, string(text), plans.Options{Lib: lib})
+}
+
+// stdinName stands for standard input in errors.
+const stdinName = "<stdin>"
 
 func (f *runFlags) libraries() ([]string, error) {
 	if root := os.Getenv("SYSTEMDS_ROOT"); root != "" && len(f.lib) == 0 {

@@ -25,12 +25,17 @@ func Of(ctx context.Context) Reserver {
 }
 
 // CreateTemp makes a temporary file in dir, or else in the system's folder. It prefers /var/tmp to /tmp, which is often in memory.
-func CreateTemp(dir string) (*os.File, error) {
+func CreateTemp(dir string) (*os.File, error) { return temporary(dir, os.CreateTemp) }
+
+// MkdirTemp is [CreateTemp] for a folder.
+func MkdirTemp(dir string) (string, error) { return temporary(dir, os.MkdirTemp) }
+
+func temporary[T any](dir string, create func(dir, pattern string) (T, error)) (T, error) {
 	const pattern = ".spillway-*.tmp"
 	if dir == "" && os.Getenv("TMPDIR") == "" {
-		if file, err := os.CreateTemp("/var/tmp", pattern); err == nil {
-			return file, nil
+		if made, err := create("/var/tmp", pattern); err == nil {
+			return made, nil
 		}
 	}
-	return os.CreateTemp(dir, pattern)
+	return create(dir, pattern)
 }

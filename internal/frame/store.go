@@ -50,6 +50,9 @@ func NewStore(ctx context.Context, dir string, reserve HostReserver) *Store {
 	return &Store{ctx: ctx, dir: dir, reserve: reserve, segments: map[int64]*segment{}}
 }
 
+// Follow makes later work on the store's frames go by another context. None may be under way.
+func (s *Store) Follow(ctx context.Context) { s.ctx = ctx }
+
 // append stores the parts end to end, and returns the addresses between which they lie.
 func (s *Store) append(parts ...[]byte) (start, end int64, _ error) {
 	s.mu.Lock()

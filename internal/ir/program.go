@@ -42,6 +42,8 @@ type Program struct {
 	Arguments []string
 	// Needs are the uses of $arguments that have no default.
 	Needs []Need
+	// Uses says more of each $argument, by the same index.
+	Uses []Use
 	// Statements is one more than the largest [StmtInfo.ID].
 	Statements int
 	// Refusals are the calls that cannot run here, but that a run may never reach.
@@ -51,6 +53,29 @@ type Program struct {
 	Lib     []string
 	// Link makes the program behind a call of eval. It is nil if there can be none.
 	Link func(Lookup) (*Program, error)
+	// Continue makes a program that goes on from this one. Defines says that this one adds functions or namespaces,
+	// and Imports that it has any namespace.
+	Continue         func(Sequel) (*Program, error)
+	Defines, Imports bool
+	// In a sequel, Inherited are the variables that only an earlier script can have set, at their first use,
+	// and Assigned the slots that it may change. Presets are for the variables that have the names of constants.
+	Inherited []Variable
+	Assigned  []int
+	Presets   []Preset
+}
+
+// Preset is the value that a variable has unless an earlier script has set it.
+type Preset struct {
+	Slot  int
+	Value float64
+}
+
+// Use is what a program does with an $argument.
+type Use struct {
+	// Default is the first that ifdef gives it, or nil.
+	Default Expr
+	// Read and Written say that it is the path of such a call.
+	Read, Written bool
 }
 
 // Lookup asks for a function by a name that only a run knows. The Main of the

@@ -177,6 +177,8 @@ type Loop struct {
 	Body Block
 	// Reads are the slots that an iteration may read, in ascending order.
 	Reads []int
+	// Limits are the parts of a while loop's condition that compare a variable, to which each iteration adds 1, with a bound.
+	Limits []*Binary
 }
 
 // While repeats its body while Test holds.

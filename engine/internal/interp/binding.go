@@ -38,6 +38,10 @@ func (b Bindings) find(name string) *Binding {
 type File struct {
 	Path    string
 	Options matio.Options
+	// Before, if set, is called before each read, and gives the file's name in place of Path.
+	Before func() (path string, err error)
+	// After, if set, is called after each write.
+	After func() error
 }
 
 // Input has exactly one field set.
@@ -46,9 +50,11 @@ type Input struct {
 	File   *File
 	// Matrix returns a temporary of the graph.
 	Matrix func() (*flow.Node, error)
+	// Function is for mapRows. It takes the matrices that are cut by rows, and the other arguments.
+	Function func(args []Operand) (*flow.Node, error)
 }
 
-// Output has exactly one of File, Matrix, Number and Text set.
+// Output has at most one of File, Matrix, Number and Text set. With none, it takes any value and does nothing.
 type Output struct {
 	File *File
 	// Matrix takes a matrix, or a number as a 1 x 1 matrix.
@@ -119,15 +125,15 @@ func readBound(m *machine, c *ir.Call, args []value) (v value, bound bool, err e
 	}
 	switch in := b.find(name).Input; {
 	case in.File != nil:
-		var request readRequest
-		if request, err = readRequestOf(m, c, args); err == nil {
-			v, err = readAs(m, request, in.File.Path, in.File.Options)
-		}
+		v, err = readBoundFile(m, c, args, in.File)
 	case in.Matrix != nil:
 		var n *flow.Node
 		if n, err = in.Matrix(); err == nil {
 			v = matrixValue(m.job.Divide(n))
+			noteUnusedColumns(m, c, args, name)
 		}
+	case in.Function != nil:
+		err = &BindingError{name, errors.New("the plan reads it, but it is a function")}
 	default:
 		err = &BindingError{name, errors.New("the plan reads it, but it is an output")}
 	}
@@ -162,16 +168,19 @@ func writeBound(m *machine, args []value) (bound bool, err error) {
 	if !out.IsOutput {
 		return true, &BindingError{name, errors.New("the plan writes it, but it is an input")}
 	}
-	if err = deliver(m, name, out.Output, args[0]); err == nil {
+	if err = deliver(m, name, out.Output, args); err == nil {
 		out.Written = true
 	}
 	return true, err
 }
 
-func deliver(m *machine, name string, out Output, x value) error {
+func deliver(m *machine, name string, out Output, args []value) error {
+	x := args[0]
 	switch {
 	case out.File != nil:
-		return writePath(m, x, out.File.Path, out.File.Options)
+		return writeBoundFile(m, args, out.File)
+	case out.Matrix == nil && out.Number == nil && out.Text == nil:
+		return nil
 	case out.Matrix != nil && x.isNumeric():
 		return out.Matrix(m.nodeOf(x))
 	case out.Number != nil && x.isNumeric() && (x.node == nil || shapeOf(x.node) == shape{1, 1}):

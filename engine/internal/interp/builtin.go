@@ -17,7 +17,7 @@ func topics() []map[string]builtin {
 		aggregateBuiltins(), castBuiltins(), cellwiseBuiltins(), fileBuiltins(),
 		generateBuiltins(), listBuiltins(), printBuiltins(), reorganiseBuiltins(),
 		evalBuiltins(), scanBuiltins(), selectBuiltins(), tableBuiltins(), quantileBuiltins(), distributionBuiltins(),
-		imageBuiltins(), factorBuiltins(), distinctBuiltins(),
+		imageBuiltins(), factorBuiltins(), distinctBuiltins(), ownBuiltins(),
 		frameBuiltins(), transformBuiltins(), modelBuiltins(),
 	}
 }

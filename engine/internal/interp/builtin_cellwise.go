@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/engine/internal/op"
@@ -16,7 +17,7 @@ func cellwiseBuiltins() map[string]builtin {
 	return map[string]builtin{
 		"min": extreme(cell.Min, kernel.Min), "max": extreme(cell.Max, kernel.Max),
 		"log": logarithm, "ifelse": ifElse, "replace": replace,
-		"contains": contains, "outer": outer, "ppred": predicate,
+		"contains": contains, "outer": outer, "ppred": predicate, "mapCells": mapCells,
 	}
 }
 
@@ -146,6 +147,42 @@ func predicate(m *machine, _ *ir.Call, args []value) (value, error) {
 		return value{}, fmt.Errorf("op must be a comparison, not %.40q", args[2].text)
 	}
 	return applyBinary(m, f, args[0], args[1])
+}
+
+// mapCells applies a cellwise function with none of DML's special cases, and repeats any operand that has one row or one column.
+func mapCells(m *machine, _ *ir.Call, args []value) (value, error) {
+	name, operands := args[0].text, args[1:]
+	f := cell.Lookup(name)
+	if name == "single" {
+		f = cell.Single
+	} else if f == nil || strings.Contains(name, " ") {
+		return value{}, fmt.Errorf("op must be a cellwise operator or function, not %.40q", name)
+	}
+	if len(operands) != f.Arity() {
+		return value{}, fmt.Errorf("%s takes %d operands, and is given %d", name, f.Arity(), len(operands))
+	}
+	whole, nodes := shape{1, 1}, make([]*flow.Node, len(operands))
+	for i, x := range operands {
+		if !x.isNumeric() {
+			return value{}, &mismatchError{want: ir.Numeric, got: x, what: "each operand"}
+		}
+		nodes[i] = m.nodeOf(x)
+		if whole.rows == 1 {
+			whole.rows = nodes[i].Rows()
+		}
+		if whole.cols == 1 {
+			whole.cols = nodes[i].Cols()
+		}
+		if !shapeOf(nodes[i]).spreadsOver(whole) {
+			return value{}, fmt.Errorf("cannot apply %s to a %v and a %v matrix: the shapes differ", name, whole, shapeOf(nodes[i]))
+		}
+	}
+	if err := whole.checkFrom(nodes...); err != nil {
+		return value{}, err
+	} else if whole.cells() == 0 {
+		return matrixValue(filledWith(m, whole, doubleValue(0))), nil
+	}
+	return matrixValue(m.g.Map(f, nodes...)), nil
 }
 
 // power multiplies x by itself, for a small whole exponent.

@@ -71,22 +71,28 @@ func readFile(m *machine, c *ir.Call, args []value) (value, error) {
 	if strings.EqualFold(args[9].textOr(""), "scalar") {
 		return readScalar(m, path, args[10].textOr(""))
 	}
-	naStrings, badNA := wordsOf(m, args[7], "naStrings")
-	drop, badDrop := wordsOf(m, args[15], "drop")
+	opts, badOptions := readOptionsOf(m, args)
 	request, badRequest := readRequestOf(m, c, args)
-	if err := cmp.Or(badNA, badDrop, badRequest); err != nil {
+	if err := cmp.Or(badOptions, badRequest); err != nil {
 		return value{}, err
 	}
+	return readAs(m, request, path, opts)
+}
+
+// readOptionsOf returns what the arguments of read say of the file.
+func readOptionsOf(m *machine, args []value) (matio.Options, error) {
+	naStrings, badNA := wordsOf(m, args[7], "naStrings")
+	drop, badDrop := wordsOf(m, args[15], "drop")
 	if len(drop) == 0 {
 		drop = nil
 	}
-	return readAs(m, request, path, matio.Options{
+	return matio.Options{
 		Format: args[1].textOr(""), Rows: args[2].intOr(0), Cols: args[3].intOr(0),
 		Header: given(args[4], value.boolOr), Separator: args[5].textOr(""),
 		Default: given(args[6], value.floatOr), NAStrings: naStrings, Fill: given(args[8], value.boolOr),
 		IndexSeparator: args[12].textOr(""), Decimal: args[13].textOr(""), Skip: args[14].intOr(0),
 		Drop: drop, Base: given(args[16], value.intOr), Member: args[17].textOr(args[18].textOr("")), Index: args[19].boolOr(false),
-	})
+	}, cmp.Or(badNA, badDrop)
 }
 
 // readPath reads a matrix, or a scalar if the .mtd file says that it is one. used may be nil.
@@ -263,10 +269,15 @@ func writeFile(m *machine, _ *ir.Call, args []value) (value, error) {
 	} else if named := matio.FormatOf(path); x.kind == matrixKind && strings.EqualFold(format, "csv") && slices.Contains(ownFormats, named) {
 		m.opts.Notice(fmt.Sprintf("%s: wrote CSV; for what the name says, set format=%s", path, named))
 	}
-	return value{}, writePath(m, x, path, matio.Options{
+	return value{}, writePath(m, x, path, writeOptionsOf(args, format))
+}
+
+// writeOptionsOf returns what the arguments of write say of a file of the given format.
+func writeOptionsOf(args []value, format string) matio.Options {
+	return matio.Options{
 		Format: format, Header: given(args[3], value.boolOr), Separator: args[4].textOr(""),
 		Sparse: args[5].boolOr(false), IndexSeparator: args[6].textOr(""), Member: args[7].textOr(""),
-	})
+	}
 }
 
 // foreignEndings promise formats that are not written. A matrix may have such a name all the same, since released plans may give it one.

@@ -40,7 +40,11 @@ func frameStore(m *machine) *frames.Store {
 	return m.frames.store
 }
 
-func closeFrames(m *machine) { _ = m.frames.store.Close() } // nothing in it is wanted any more
+func closeFrames(m *machine) {
+	if m.opts.Carried == nil {
+		_ = m.frames.store.Close() // nothing in it is wanted any more
+	}
+}
 
 // sweepFrames frees, between statements, the frames that the running function has made and no longer holds.
 // Older ones may be temporaries of a caller's statement, and wait for the end of that.

@@ -36,14 +36,14 @@ type Options struct {
 	Stdout io.Writer
 	// Notice takes remarks for the user that are not errors.
 	Notice func(string)
-	// Progress is told of each statement outside all loops, with zero counts,
-	// and of each iteration of an outermost loop, counting from 1. For a while
-	// loop, iterations is 0.
-	Progress func(line int, text string, iteration, iterations int64)
+	// Progress is told of each statement outside all loops, and of iterations at an interval.
+	Progress func(Progress)
 	// Course, if set, is filled in by a real run, and followed by a dry one.
 	Course *Course
 	// Leftovers, if set, are used and then renewed. After an error they must be dropped.
 	Leftovers *Leftovers
+	// Carried, if set, gives a sequel its variables, and takes those that it leaves.
+	Carried *Carried
 }
 
 // Run runs a program to its end and waits for the device. It leaves no node
@@ -71,7 +71,7 @@ func Run(ctx context.Context, program *ir.Program, job *dist.Job, opts Options) 
 	}
 	defer closeFrames(m)
 	m.push(program.Main, newVars(m, program.Main))
-	err := m.block(&program.Main.Body)
+	err := runMain(m, program)
 	m.pop()
 	if err != nil {
 		return err
@@ -121,6 +121,7 @@ type machine struct {
 	fetches   map[*ir.Subscripts]*fetching
 	spareVars [][]value // of calls that have ended
 
+	nest    nest
 	parfors parfors
 	worker  *worker // nil unless it is one
 

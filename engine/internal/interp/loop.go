@@ -42,7 +42,7 @@ func (m *machine) forLoop(s *ir.For) error {
 // repeat runs the body of s for as long as more, which is told how many iterations are done, says so.
 // If instead is set, it stands for the body.
 func (m *machine) repeat(s *ir.Loop, iterations int64, more func(done int64) (bool, error), instead func() error) error {
-	more = watchLoop(m, iterations, more)
+	more = watchLoop(m, iterations, followLoop(m, s, iterations, more))
 	if err := m.g.Flush(); err != nil {
 		return err
 	}
@@ -59,9 +59,6 @@ func (m *machine) repeat(s *ir.Loop, iterations int64, more func(done int64) (bo
 		m.enter(&s.StmtInfo)
 		if again, err := more(done); !again || err != nil {
 			return err
-		}
-		if m.loops == 1 {
-			m.progress(done+1, iterations)
 		}
 		if err := m.iterate(s, instead); err != nil {
 			return err

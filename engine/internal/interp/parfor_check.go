@@ -29,9 +29,9 @@ func independenceOf(s *ir.For) independence {
 	return in
 }
 
-// topicsOfEffect are the functions that touch files, or may call ones that do.
+// topicsOfEffect are the functions that touch files, or may call ones that do, or are the calling program's.
 func topicsOfEffect() []map[string]builtin {
-	return []map[string]builtin{fileBuiltins(), modelBuiltins(), evalBuiltins()}
+	return []map[string]builtin{fileBuiltins(), modelBuiltins(), evalBuiltins(), ownBuiltins()}
 }
 
 // bodyCheck goes through a loop's body, and the functions that it reaches.

@@ -14,7 +14,7 @@ func (m *machine) block(b *ir.Block) error {
 		info := stmt.Info()
 		m.enter(info)
 		if m.loops == 0 {
-			m.progress(0, 0)
+			announce(m)
 		}
 		var err error
 		if m.dry != nil && m.opts.Course == nil {
@@ -34,12 +34,6 @@ func (m *machine) block(b *ir.Block) error {
 		}
 	}
 	return nil
-}
-
-func (m *machine) progress(iteration, iterations int64) {
-	if m.opts.Progress != nil {
-		m.opts.Progress(m.site.Line, m.site.Text, iteration, iterations)
-	}
 }
 
 func (m *machine) statement(stmt ir.Stmt) error {

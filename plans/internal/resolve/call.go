@@ -28,6 +28,9 @@ func (s *scope) call(c *ir.Call, wanted int) {
 	for i := range c.Args {
 		s.expr(&c.Args[i].Value)
 	}
+	if s.err == nil {
+		s.notePath(c)
+	}
 }
 
 // certain reports that every run that gets far enough comes to the code at hand.

@@ -9,18 +9,20 @@ import (
 )
 
 // linker returns the Link of a script's program. Each lookup parses afresh, so runs share nothing that changes.
-func linker(name, text string, config Config) func(ir.Lookup) (*ir.Program, error) {
+func linker(s script, config Config) func(ir.Lookup) (*ir.Program, error) {
 	return func(l ir.Lookup) (*ir.Program, error) {
-		main, err := parseModule(name, text)
+		main, _, err := config.parseMain(s)
 		if err != nil {
 			return nil, err
 		}
-		caller, err := parseModule(l.Source.Name, l.Source.Text)
+		caller, err := script{l.Source.Name, l.Source.Text, s.answer}.parse()
 		if err != nil {
 			return nil, err
 		}
 		f, call := forwarder(l)
-		r := newResolver(config, &ir.Program{Name: name, Main: f, Arguments: slices.Clone(l.Arguments), Statements: l.Statements}, main)
+		r := newResolver(config, &ir.Program{
+			Name: s.name, Main: f, Arguments: slices.Clone(l.Arguments), Uses: make([]ir.Use, len(l.Arguments)), Statements: l.Statements,
+		}, main)
 		for i, argument := range l.Arguments {
 			r.arguments[argument] = i
 		}

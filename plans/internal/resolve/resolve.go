@@ -20,15 +20,26 @@ type Config struct {
 	Lib []string
 	// ReadFile returns a file's text, or an error that wraps [io/fs.ErrNotExist].
 	ReadFile func(path string) (string, error)
+
+	earlier []script // those that a sequel goes on from, the latest first
 }
 
 // Program parses and resolves a script. Its error is an [*ir.Error].
 func Program(name, text string, config Config) (*ir.Program, error) {
-	main, err := parseModule(name, text)
+	return program(script{name: name, text: text}, config, nil)
+}
+
+// program resolves a sequel if keeps is set.
+func program(s script, config Config, keeps func(string) bool) (*ir.Program, error) {
+	main, contributing, err := config.parseMain(s)
 	if err != nil {
 		return nil, err
 	}
-	r := newResolver(config, &ir.Program{Name: name, Main: main.file.Main, Link: linker(name, text, config)}, main)
+	r := newResolver(config, &ir.Program{
+		Name: s.name, Main: main.file.Main, Link: linker(s, config),
+		Continue: continuer(config, contributing), Defines: len(main.file.Functions)+len(main.file.Imports) > 0, Imports: len(main.imports) > 0,
+	}, main)
+	r.keeps, r.answer = keeps, s.answer
 	for _, imp := range main.file.Imports {
 		if _, err := r.source(imp); err != nil {
 			return nil, err
@@ -74,6 +85,8 @@ type resolver struct {
 	queue     []*scope
 	queued    map[*ir.Function]bool
 	arguments map[string]int
+	keeps     func(variable string) bool // set for a sequel
+	answer    string
 	err       *ir.Error
 }
 
@@ -86,6 +99,7 @@ type scope struct {
 	guards  []int // the arguments in whose ifdef we are
 	present []int // the arguments under whose if (exists()) we are
 	uses    columnUses
+	aliases map[int][]int // by slot: the arguments that it has been assigned
 	height  int
 	blocks  int // the blocks in which we are
 }
@@ -99,7 +113,7 @@ type route struct {
 func (r *resolver) need(d definition, via *route) {
 	if !r.queued[d.function] {
 		r.queued[d.function] = true
-		r.queue = append(r.queue, &scope{resolver: r, definition: d, via: via, slots: map[string]int{}, uses: newColumnUses()})
+		r.queue = append(r.queue, &scope{resolver: r, definition: d, via: via, slots: map[string]int{}, uses: newColumnUses(), aliases: map[int][]int{}})
 	}
 }
 
@@ -138,6 +152,9 @@ func (s *scope) resolve() {
 	for i := range f.Params {
 		s.expr(&f.Params[i].Default) // while only the parameters have slots
 	}
+	if s.open() {
+		s.answerCall()
+	}
 	s.declareTargets()
 	for i := range f.Results {
 		p := &f.Results[i]
@@ -151,6 +168,9 @@ func (s *scope) resolve() {
 	}
 	s.block(&f.Body)
 	if s.err == nil {
+		if s.open() {
+			s.keepTargets()
+		}
 		markLiveness(f)
 		s.uses.mark(f)
 	}
@@ -176,8 +196,10 @@ func (s *scope) declareTargets() {
 		if _, declared := s.slots[t.Name]; declared || !whole {
 			return
 		}
-		s.declare(t.Pos, t.Name)
-		if v, ok := constants[t.Name]; ok {
+		slot := s.declare(t.Pos, t.Name)
+		if v, ok := constants[t.Name]; ok && s.open() {
+			s.program.Presets = append(s.program.Presets, ir.Preset{Slot: slot, Value: v})
+		} else if ok {
 			presets = append(presets, &ir.Assign{
 				StmtInfo: ir.StmtInfo{Pos: t.Pos}, Target: ir.Target{Pos: t.Pos, Name: t.Name},
 				Value: &ir.Literal{Pos: t.Pos, Type: ir.Double, Double: v},
@@ -228,6 +250,9 @@ func (s *scope) statement(stmt ir.Stmt) {
 		s.target(&stmt.Target)
 		s.expr(&stmt.Value)
 		s.uses.seeAssignment(stmt)
+		if given := s.argumentsIn(stmt.Value); s.err == nil && given != nil {
+			s.aliases[stmt.Target.Slot] = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.aliases[stmt.Target.Slot], given))))
+		}
 	case *ir.Invoke:
 		for i := range stmt.Targets {
 			s.target(&stmt.Targets[i])
@@ -247,6 +272,7 @@ func (s *scope) statement(stmt ir.Stmt) {
 	case *ir.While:
 		s.expr(&stmt.Test)
 		s.block(&stmt.Body)
+		stmt.Limits = limitsOf(stmt.Test, &stmt.Body)
 	case *ir.For:
 		s.target(&stmt.Counter)
 		s.expr(&stmt.From, &stmt.To, &stmt.Step)
@@ -269,6 +295,8 @@ func (s *scope) slot(at ir.Pos, name string) int {
 	slot, ok := s.slots[name]
 	if ok || s.err != nil {
 		return slot
+	} else if s.open() {
+		return s.inheritVariable(at, name)
 	}
 	hint := ir.DidYouMean(name, slices.Concat(s.function.Variables, []string{"TRUE", "FALSE", "NaN", "Inf"}))
 	if hint == "" && s.function != s.program.Main {
@@ -298,7 +326,7 @@ func (s *scope) resolved(e ir.Expr) ir.Expr {
 	switch e := e.(type) {
 	case *ir.Variable:
 		_, declared := s.slots[e.Name]
-		if v, ok := constants[e.Name]; ok && !declared {
+		if v, ok := constants[e.Name]; ok && !declared && !s.open() {
 			return &ir.Literal{Pos: e.Pos, Type: ir.Double, Double: v}
 		}
 		e.Slot = s.slot(e.Pos, e.Name)
@@ -335,7 +363,9 @@ func (s *scope) exists(c *ir.Call) ir.Expr {
 	switch x := x.(type) {
 	case *ir.Variable:
 		var declared bool
-		if x.Slot, declared = s.slots[x.Name]; !declared {
+		if x.Slot, declared = s.slots[x.Name]; !declared && s.open() {
+			x.Slot = s.declare(x.Pos, x.Name)
+		} else if !declared {
 			return &ir.Literal{Pos: c.Pos, Type: ir.Boolean}
 		}
 	case *ir.Argument:
@@ -352,6 +382,7 @@ func (r *resolver) number(a *ir.Argument) {
 	if a.Index, known = r.arguments[a.Name]; !known {
 		a.Index = len(r.program.Arguments)
 		r.arguments[a.Name], r.program.Arguments = a.Index, append(r.program.Arguments, a.Name)
+		r.program.Uses = append(r.program.Uses, ir.Use{})
 	}
 }
 
@@ -367,4 +398,7 @@ func (s *scope) argument(a *ir.Argument) {
 	s.guards = append(s.guards, a.Index)
 	s.expr(&a.Default)
 	s.guards = s.guards[:len(s.guards)-1]
+	if use := &s.program.Uses[a.Index]; use.Default == nil {
+		use.Default = a.Default
+	}
 }

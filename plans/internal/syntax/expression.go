@@ -117,7 +117,7 @@ func (p *parser) literal() ir.Expr {
 	case t.text == "FALSE":
 		x.Type = ir.Boolean
 	default:
-		p.fail(x.Pos, "expected an expression, found %s", t)
+		p.failBefore(t, x.Pos, "expected an expression, found %s", t)
 	}
 	p.next()
 	return x

@@ -2,6 +2,7 @@
 package syntax
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -26,6 +27,29 @@ type Import struct {
 
 // Parse parses a script. Its error is an [*ir.Error].
 func Parse(name, text string) (*File, error) {
+	return parse(name, text, func(p *parser) {
+		for p.skipSemicolons(); p.peek(0).kind != endToken; p.skipSemicolons() {
+			if p.atFunction() {
+				p.file.Functions = append(p.file.Functions, p.function())
+			} else {
+				p.statement(&p.file.Main.Body)
+			}
+		}
+	})
+}
+
+// ParseAnswer parses a lone expression, as a script that assigns it to a variable.
+func ParseAnswer(name, text, variable string) (*File, error) {
+	return parse(name, text, func(p *parser) {
+		at := p.pos()
+		p.file.Main.Body.Stmts = []ir.Stmt{&ir.Assign{StmtInfo: ir.StmtInfo{Pos: at}, Target: ir.Target{Pos: at, Name: variable}, Value: p.expression()}}
+		if p.skipSemicolons(); p.peek(0).kind != endToken {
+			p.expected("an operator")
+		}
+	})
+}
+
+func parse(name, text string, all func(*parser)) (*File, error) {
 	if len(text) > ir.MaxSourceBytes {
 		return nil, ir.Pos{Source: ir.NewSource(name, "")}.Errorf("the script is larger than the limit of %d MiB", ir.MaxSourceBytes>>20)
 	}
@@ -35,14 +59,7 @@ func Parse(name, text string) (*File, error) {
 		return nil, err
 	}
 	p := parser{source: source, tokens: tokens, file: &File{Main: &ir.Function{Pos: ir.Pos{Source: source}}}}
-	for p.skipSemicolons(); p.peek(0).kind != endToken; p.skipSemicolons() {
-		if p.atFunction() {
-			p.file.Functions = append(p.file.Functions, p.function())
-		} else {
-			p.statement(&p.file.Main.Body)
-		}
-	}
-	if p.err != nil {
+	if all(&p); p.err != nil {
 		return nil, p.err
 	}
 	return p.file, nil
@@ -85,7 +102,15 @@ var hints = map[string]string{
 }
 
 func (p *parser) expected(what string) {
-	p.fail(p.pos(), "expected %s, found %s%s", what, p.peek(0), hints[p.peek(0).text])
+	p.failBefore(p.peek(0), p.pos(), "expected %s, found %s%s", what, p.peek(0), hints[p.peek(0).text])
+}
+
+// failBefore is fail for a fault that shows at a token. If that is the end of the file, the script is only incomplete.
+func (p *parser) failBefore(t token, at ir.Pos, format string, args ...any) {
+	if p.err == nil && t.kind == endToken {
+		p.err = at.Wrap(ir.Incomplete(fmt.Sprintf(format, args...)))
+	}
+	p.fail(at, format, args...)
 }
 
 func (p *parser) accept(text string) bool {

@@ -105,7 +105,7 @@ func (s *scanner) skipBlanks() error {
 		case s.peek(0) == '/' && s.peek(1) == '*':
 			n := strings.Index(s.text[s.at+2:], "*/")
 			if n < 0 {
-				return s.pos(s.at).Errorf("this comment has no closing */")
+				return s.pos(s.at).Wrap(ir.Incomplete("this comment has no closing */"))
 			}
 			s.at += n + len("/**/")
 		case s.peek(0) == '.' && s.peek(1) <= ' ' && strings.HasSuffix(s.text[:s.at], ")"):
@@ -190,7 +190,7 @@ func (s *scanner) quoted(quote byte) error {
 			return nil
 		}
 	}
-	return s.pos(s.at).Errorf("this string has no closing quote")
+	return s.pos(s.at).Wrap(ir.Incomplete("this string has no closing quote"))
 }
 
 // escapes leaves a backslash before any other character as it is.

@@ -14,7 +14,7 @@ func (p *parser) block() ir.Block {
 	}
 	for p.skipSemicolons(); !p.accept("}"); {
 		if p.peek(0).kind == endToken {
-			p.fail(open, `this "{" has no closing "}"`)
+			p.failBefore(p.peek(0), open, `this "{" has no closing "}"`)
 			break
 		}
 		p.statement(&b)
