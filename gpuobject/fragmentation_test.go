@@ -42,6 +42,17 @@ func TestHolesAreJoinedByMovingOnTheDevice(t *testing.T) {
 	require.True(t, r.holds(all[1], 1) && r.holds(all[3], 3) && r.holds(large, 9))
 }
 
+func TestHolesTooSmallForAnyObjectAreJoinedBySliding(t *testing.T) {
+	r := newRig(t, delayed(t, 0, 0, 0), gpuobject.Config{Budget: 6 * mib})
+	before, between, after := r.fill(r.object("before", mib/2), 1), r.fill(r.object("between", 2*mib), 2), r.fill(r.object("after", 3*mib/2), 3)
+	last := r.fill(r.object("last", 2*mib), 4)
+	require.NoError(t, r.scope.Free(before, after))
+	large := r.fill(r.object("large", 2*mib), 9)
+	require.Zero(t, r.total(stats.Evict).Count)
+	require.Equal(t, stats.Total{Count: 1, Bytes: 2 * mib}, r.total(stats.Convert))
+	require.True(t, r.holds(between, 2) && r.holds(last, 4) && r.holds(large, 9))
+}
+
 func TestThePoolGrowsAgainAfterARefusal(t *testing.T) {
 	r := newRig(t, devicetest.Open(t), gpuobject.Config{Budget: 128 * mib})
 	r.touch(r.object("first", 32*mib))

@@ -201,23 +201,29 @@ func (o *object) wroteOnDevice() {
 
 // moveTo queues a copy of the device block into b, which takes its place. It returns the block that is left over.
 func (o *object) moveTo(b *deviceBlock, act *stats.Activity) (*deviceBlock, error) {
-	m, old := o.m, o.dev
-	after := b.Fence
+	old, after := o.dev, b.Fence
 	after.Include(o.filled())
-	err := m.order(device.Compute, after)
-	if err == nil {
-		e := o.event(stats.Convert)
-		e.Detail = "move"
-		to := device.Buffer{Slab: b.Slab.Memory, Offset: b.Offset, Size: o.size}
-		err = m.dev.Launch(&typed.MoveBytes{Dst: to, Src: o.buffer()}, act.Queue(e))
-	}
-	if err != nil {
-		return b, o.fail(fmt.Errorf("move: %w", err))
+	if err := o.queueMove(device.Buffer{Slab: b.Slab.Memory, Offset: b.Offset, Size: o.size}, after, act); err != nil {
+		return b, err
 	}
 	o.dev = b
 	o.wroteOnDevice()
 	old.Fence[device.Compute] = o.written
 	return old, nil
+}
+
+// queueMove queues a copy of the device block, which waits for a fence.
+func (o *object) queueMove(to device.Buffer, after arena.Fence, act *stats.Activity) error {
+	err := o.m.order(device.Compute, after)
+	if err == nil {
+		e := o.event(stats.Convert)
+		e.Detail = "move"
+		err = o.m.dev.Launch(&typed.MoveBytes{Dst: to, Src: o.buffer()}, act.Queue(e))
+	}
+	if err != nil {
+		return o.fail(fmt.Errorf("move: %w", err))
+	}
+	return nil
 }
 
 func (o *object) event(kind stats.Kind) stats.Event {

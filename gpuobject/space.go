@@ -100,8 +100,13 @@ func (m *Manager) ensureFreeSpace(o *object, u urgency, act *stats.Activity) err
 func (m *Manager) makeRoom(need int64, u urgency, act *stats.Activity) error {
 	free := min(m.pool.Reserved()+m.headroom(), m.budget) - m.pool.Used()
 	// Joining holes takes a look at every block, so it comes first only where that is cheaper than an eviction.
-	if u != early && free >= need && int64(m.residents.len()) <= need/bytesPerLook {
-		if joined, err := m.joinHoles(need, act); joined || err != nil {
+	if free >= need && int64(m.residents.len()) <= need/bytesPerLook {
+		if u != early {
+			if joined, err := m.joinHoles(need, act); joined || err != nil {
+				return err
+			}
+		}
+		if joined, err := m.slideTogether(need, act); joined || err != nil {
 			return err
 		}
 	}

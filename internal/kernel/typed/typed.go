@@ -33,7 +33,7 @@ const (
 	Int64Cell
 )
 
-// MoveBytes copies Src to the start of Dst. Both start at a multiple of 8, and they do not overlap.
+// MoveBytes copies Src to the start of Dst. Both start at a multiple of 8. They may overlap if Dst comes first.
 type MoveBytes struct{ Dst, Src memory.Buffer }
 
 // Name implements [kernel.Kernel].
@@ -41,14 +41,31 @@ func (*MoveBytes) Name() string { return "move" }
 
 // OnHost implements [kernel.Kernel].
 func (m *MoveBytes) OnHost(h kernel.Host) error {
-	dst, src := h.Bytes(m.Dst), h.Bytes(m.Src)
-	kernel.Split(h, int64(len(src)), 1, func(first, end int64) { copy(dst[first:end], src[first:end]) })
-	return nil
+	return m.inPieces(func(to, from memory.Buffer) error {
+		dst, src := h.Bytes(to), h.Bytes(from)
+		kernel.Split(h, int64(len(src)), 1, func(first, end int64) { copy(dst[first:end], src[first:end]) })
+		return nil
+	})
 }
 
 // OnGPU implements [kernel.Kernel].
 func (m *MoveBytes) OnGPU(g kernel.GPU) error {
-	return g.Launch(moveBytesCode, kernel.GridFor(m.Src.Size/32), kernel.Pointer(m.Dst), kernel.Pointer(m.Src), kernel.Int(m.Src.Size))
+	return m.inPieces(func(dst, src memory.Buffer) error {
+		return g.Launch(moveBytesCode, kernel.GridFor(src.Size/32), kernel.Pointer(dst), kernel.Pointer(src), kernel.Int(src.Size))
+	})
+}
+
+// inPieces calls move in turn with pieces that do not overlap.
+func (m *MoveBytes) inPieces(move func(dst, src memory.Buffer) error) (err error) {
+	step := m.Src.Size
+	if m.Dst.Slab == m.Src.Slab && m.Dst.Offset < m.Src.Offset {
+		step = min(step, m.Src.Offset-m.Dst.Offset)
+	}
+	for at := int64(0); at < m.Src.Size && err == nil; at += step {
+		size := min(step, m.Src.Size-at)
+		err = move(m.Dst.Slice(at, size), m.Src.Slice(at, size))
+	}
+	return err
 }
 
 // Recast copies the Rows x Cols cells of Src to Dst, in another type, and transposed if asked. They do not overlap.
