@@ -198,8 +198,9 @@ def ranks(rand: Rand, rows: int) -> Program:
     return step, lambda: total
 
 
-def groups(rand: Rand, rows: int, groups: int) -> Program:
-    x, g = rand(rows, 1, 1)[:, 0], (rand(rows, 1, 2)[:, 0] * groups).long()
+def groups(rand: Rand, rows: int, groups: int, common: int) -> Program:
+    share = common / 100
+    x, g = rand(rows, 1, 1)[:, 0], ((rand(rows, 1, 2)[:, 0] - share).clamp_(min=0) / (1 - share) * groups).long()
     total = x.new_zeros(())
 
     def step() -> None:

@@ -30,10 +30,10 @@ func inPieces(b device.Buffer, cells int64) (pieces []device.Buffer) {
 	return pieces
 }
 
-// checkTabulate fills a table that a block's cache holds, and one that it does not, in two parts each.
+// checkTabulate fills a table that a block's cache holds, one that it does not, and two that are dealt into such buckets, in two parts each.
 func checkTabulate(r rig) {
 	const n, length, cols = 3000, 1100, 3
-	for _, rows := range []int64{5, 4000} {
+	for way, rows := range []int64{5, 4000, 4000, 4000} {
 		a, b, w := integers(n, 0, rows+1), integers(n, 1, cols+1), integers(n, -1<<40, 1<<40)
 		a[1], a[2], b[3], w[4], w[5], w[6] = math.NaN(), 1.75, math.Inf(1), math.NaN(), math.Inf(-1), math.Inf(1)
 		copy(a[4:], []float64{1, 2, 3})
@@ -49,7 +49,9 @@ func checkTabulate(r rig) {
 					*v = [...]float64{kernel.Sum: *v + x, kernel.Min: min(*v, x), kernel.Max: max(*v, x)}[t.Reduction]
 				}
 			}
-			t.Rows, t.Cols, t.Pairs = rows, cols, n
+			if t.Rows, t.Cols, t.Pairs = rows, cols, n; way >= 2 {
+				t.Dealing = groups.Dealing{Pairs: 2 * length, Bits: 6*way - 6}
+			}
 			whole, cells := tableOn(r, t, length, 1024)
 			for _, span := range [][2]int64{{0, 2 * length}, {2 * length, n}} {
 				series := func(x []float64) groups.Series {

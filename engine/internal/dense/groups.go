@@ -13,7 +13,9 @@ import (
 
 // GroupTable describes a table of so many pairs to the kernels that fill it.
 func GroupTable(s *exec.Settings, shape tile.Shape, by kernel.Reduction, counts bool, pairs int64) groups.Table {
-	return groups.Table{Rows: shape.Rows, Cols: shape.Cols, Reduction: by, Counts: counts, Pairs: pairs, Processor: s.Processor, Room: s.WorkspaceLimit()}
+	t := groups.Table{Rows: shape.Rows, Cols: shape.Cols, Reduction: by, Counts: counts, Pairs: pairs, Processor: s.Processor, Room: s.WorkspaceLimit()}
+	t.DealWithin(s.WithinAlloc(s.Budget/4-shape.Cells()*kernel.CellSize), s.TileCells)
+	return t
 }
 
 // CheckIndex refuses the least of a table's indices if that is below 1.

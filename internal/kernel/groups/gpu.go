@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"cmp"
 	_ "embed"
 	"errors"
 	"math"
@@ -23,16 +24,26 @@ func load(entry string) *kernel.Code {
 	return kernel.Load(entry, sorting.KeySource, tableSource, groupsSource)
 }
 
+// sweepKind is what a sweep finds. groups.cu has the first five too.
+type sweepKind int
+
+const (
+	counts sweepKind = iota
+	exponents
+	terms
+	highWords
+	lowWords
+	digits
+)
+
 var (
-	countPairsCode      = load("count_pairs")
-	findExponentsCode   = load("find_exponents")
-	addTermsCode        = load("add_terms")
-	findHighWordsCode   = load("find_high_words")
-	findLowWordsCode    = load("find_low_words")
-	countNextDigitsCode = load("count_next_digits")
-	finishCountsCode    = load("finish_counts")
-	finishSumsCode      = load("finish_sums")
-	finishExtremesCode  = load("finish_extremes")
+	sweepCodes = [...]*kernel.Code{
+		counts: load("count_pairs"), exponents: load("find_exponents"), terms: load("add_terms"),
+		highWords: load("find_high_words"), lowWords: load("find_low_words"), digits: load("count_next_digits"),
+	}
+	finishCountsCode   = load("finish_counts")
+	finishSumsCode     = load("finish_sums")
+	finishExtremesCode = load("finish_extremes")
 )
 
 // Figures that the kernels share.
@@ -55,12 +66,13 @@ type round struct {
 	Part
 	g       kernel.GPU
 	segment int
+	dealt   bool
 }
 
 func (p *Part) eachRound(g kernel.GPU, run func(r *round) error) error {
-	step := max(1, min(mostSegments, mostPairs/p.Length)) * p.Length
+	step := max(1, min(mostSegments, cmp.Or(p.Dealing.Pairs, mostPairs)/p.Length)) * p.Length
 	for done := int64(0); done < p.N; done += step {
-		r := &round{*p, g, int(done / p.Length)}
+		r := &round{Part: *p, g: g, segment: int(done / p.Length)}
 		if r.Done, r.N = p.Done+done, min(step, p.N-done); r.N > 0 {
 			if err := run(r); err != nil {
 				return err
@@ -76,30 +88,41 @@ func (r *round) series(s Series) []kernel.Arg {
 	return append(kernel.Pad(kernel.Pointers(segments...), mostSegments-len(segments)), kernel.Double(s.Scalar), kernel.Int(s.Down), kernel.Int(s.Across))
 }
 
-// sweep launches a kernel that deposits in accumulators of so many words. Its extent and table come between the given arguments.
-func (r *round) sweep(code *kernel.Code, before []kernel.Arg, accumulators memory.Buffer, words int64, after ...kernel.Arg) error {
+func (r *round) extent() []kernel.Arg { return kernel.Ints(r.N, r.Length, r.Width, r.Rows, r.Cols) }
+
+// cacheWords returns how many words of shared memory a block may have.
+func (t *Table) cacheWords() int64 { return max(t.Processor.SharedBytes, plainShared) / 4 }
+
+// blocks returns the launch of a sweep, and the words that there is room for in the cache of a block.
+func (r *round) blocks() (_ kernel.Shape, room int64) {
 	units := int64(r.Processor.Units)
-	threads, blocks, room := int64(wideBlock), units, max(r.Processor.SharedBytes, plainShared)/4
-	_, openCL := r.g.(kernel.OpenCL)
-	switch {
+	threads, blocks, room := int64(wideBlock), units, r.cacheWords()
+	switch _, openCL := r.g.(kernel.OpenCL); {
 	case openCL:
 		threads, blocks, room = kernel.OpenCLBlock, 4*units, openCLWords
 	case r.N < units*wideBlock*threadItems:
 		threads = kernel.BlockThreads
 	}
-	blocks = min(blocks, kernel.CeilDiv(r.N, threads*threadItems))
+	return kernel.Shape{GridX: int(min(blocks, kernel.CeilDiv(r.N, threads*threadItems))), GridY: 1, Block: int(threads)}, room
+}
+
+// sweep launches a kernel that deposits in accumulators of so many words. Its extent and table come between the given arguments.
+func (r *round) sweep(what sweepKind, before []kernel.Arg, accumulators memory.Buffer, words int64, after ...kernel.Arg) error {
+	shape, room := r.blocks()
 	// A cache with more slots than its block has pairs would only take time to clear and flush.
-	cells, useful := r.Rows*r.Cols, max(r.N/blocks, threads)
+	code, extent, cells, useful := sweepCodes[what], r.extent(), r.Rows*r.Cols, max(r.N/int64(shape.GridX), int64(shape.Block))
+	if r.dealt {
+		code, extent, cells = sweepBucketsCode, kernel.Ints(int64(what)), 1<<r.Dealing.Bits
+		useful = min(useful, cells)
+	}
 	slots, copies, planes := min(room/(words+1), useful), int64(0), words+1
 	if most := min(room/words, useful) / cells; most > 0 {
 		copies, planes = min(kernel.CeilPow2(most+1)/2, 32), words
 		slots = cells * copies
 	}
-	shape := kernel.Shape{GridX: int(blocks), GridY: 1, Block: int(threads)}
-	if !openCL {
+	if _, openCL := r.g.(kernel.OpenCL); !openCL {
 		shape.Shared = int(4 * slots * planes)
 	}
-	extent := kernel.Ints(r.N, r.Length, r.Width, r.Rows, r.Cols)
 	return r.g.Launch(code, shape, slices.Concat(before, extent, kernel.Pointers(accumulators), kernel.Ints(slots, copies), after)...)
 }
 
@@ -121,29 +144,29 @@ func (r *round) finish(code *kernel.Code, accumulate bool, further func(first in
 func (r *round) clear(b memory.Buffer) error { return (&kernel.Fill{Dst: b}).OnGPU(r.g) }
 
 // count runs a sweep that counts. Counts that cannot overflow stay in the state until the last round.
-func (r *round) count(code *kernel.Code, before []kernel.Arg, after ...kernel.Arg) error {
-	kept, counts := r.Pairs <= math.MaxUint32, r.State.Slice(0, r.StateSize())
+func (r *round) count(what sweepKind, before []kernel.Arg, after ...kernel.Arg) error {
+	kept, words := r.Pairs <= math.MaxUint32, r.State.Slice(0, r.accumulatorsSize())
 	if r.Done == 0 || !kept {
-		if err := r.clear(counts); err != nil {
+		if err := r.clear(words); err != nil {
 			return err
 		}
 	}
-	if err := r.sweep(code, before, counts, 1, after...); err != nil || kept && !r.last() {
+	if err := r.sweep(what, before, words, 1, after...); err != nil || kept && !r.last() {
 		return err
 	}
-	return r.finish(finishCountsCode, !kept && r.Done > 0, func(first int64) []kernel.Arg { return kernel.Pointers(counts.From(4 * first)) })
+	return r.finish(finishCountsCode, !kept && r.Done > 0, func(first int64) []kernel.Arg { return kernel.Pointers(words.From(4 * first)) })
 }
 
 func (r *round) sum(pairs []kernel.Arg) error {
 	cells := r.Rows * r.Cols
-	limbs := r.State.Slice(cells*kernel.CellSize, r.StateSize()-cells*kernel.CellSize)
+	limbs := r.State.Slice(cells*kernel.CellSize, r.accumulatorsSize()-cells*kernel.CellSize)
 	tops := limbs.From(2 * cells * kernel.CellSize)
 	// A limb leaves room for the carries of all pairs, and is exact as a float64 beside them.
 	limbBits := min(62-bits.Len64(uint64(r.N-1)), 42)
 	return errors.Join(
 		r.clear(limbs),
-		r.sweep(findExponentsCode, pairs, tops, 1, kernel.Arg{}, kernel.Arg{}),
-		r.sweep(addTermsCode, pairs, limbs, 4, kernel.Pointer(tops), kernel.Double(math.Ldexp(1, limbBits))),
+		r.sweep(exponents, pairs, tops, 1, kernel.Arg{}, kernel.Arg{}),
+		r.sweep(terms, pairs, limbs, 4, kernel.Pointer(tops), kernel.Double(math.Ldexp(1, limbBits))),
 		r.finish(finishSumsCode, r.Done > 0, func(first int64) []kernel.Arg {
 			return append(kernel.Pointers(tops.From(4*first), limbs.From(16*first)), kernel.Int(int64(limbBits)))
 		}))
@@ -155,11 +178,11 @@ func (r *round) extreme(pairs []kernel.Arg) error {
 	if r.Reduction == kernel.Min {
 		direction = kernel.Double(float64(sorting.Decreasing))
 	}
-	highs, lows := r.State.Slice(0, r.StateSize()), r.State.From(r.StateSize()/2)
+	highs, lows := r.State.Slice(0, r.accumulatorsSize()), r.State.From(r.accumulatorsSize()/2)
 	return errors.Join(
 		r.clear(highs),
-		r.sweep(findHighWordsCode, pairs, highs, 1, kernel.Arg{}, direction),
-		r.sweep(findLowWordsCode, pairs, lows, 1, kernel.Pointer(highs), direction),
+		r.sweep(highWords, pairs, highs, 1, kernel.Arg{}, direction),
+		r.sweep(lowWords, pairs, lows, 1, kernel.Pointer(highs), direction),
 		r.finish(finishExtremesCode, r.Done > 0, func(first int64) []kernel.Arg {
 			return append(kernel.Pointers(highs.From(4*first), lows.From(4*first)), direction)
 		}))
@@ -167,10 +190,16 @@ func (r *round) extreme(pairs []kernel.Arg) error {
 
 // OnGPU implements [kernel.Kernel].
 func (k *Tabulate) OnGPU(g kernel.GPU) error {
-	return k.eachRound(g, func(r *round) error {
-		switch pairs := slices.Concat(r.series(k.A), r.series(k.B), r.series(k.Weights)); {
+	return k.eachRound(g, func(r *round) (err error) {
+		pairs := slices.Concat(r.series(k.A), r.series(k.B), r.series(k.Weights))
+		if r.N <= k.Dealing.Pairs {
+			pairs, err = r.deal(pairs)
+		}
+		switch {
+		case err != nil:
+			return err
 		case k.Counts:
-			return r.count(countPairsCode, pairs, kernel.Arg{}, kernel.Arg{})
+			return r.count(counts, pairs, kernel.Arg{}, kernel.Arg{})
 		case k.sums():
 			return r.sum(pairs)
 		default:
@@ -186,6 +215,6 @@ func (k *Digits) OnGPU(g kernel.GPU) error {
 		prefixes[i].Word = prefix
 	}
 	return k.eachRound(g, func(r *round) error {
-		return r.count(countNextDigitsCode, append(r.series(Series{Segments: k.Cells, Down: 1}), prefixes...), kernel.Int(int64(k.Shift)))
+		return r.count(digits, append(r.series(Series{Segments: k.Cells, Down: 1}), prefixes...), kernel.Int(int64(k.Shift)))
 	})
 }

@@ -55,40 +55,55 @@ FUNCTION unsigned exponent_of(double x) { return max((unsigned)(BITS_OF(x) >> 52
 
 enum { COUNT, EXPONENTS, TERMS, HIGH_WORDS, LOW_WORDS };
 
-// tops is what the sweep before has found. factor is a limb's base for TERMS, and the direction of the keys for their words.
+FUNCTION int deposit_of(int what) { return what == COUNT ? ADD_WORD : what == TERMS ? ADD_LIMBS : RAISE_WORD; }
+
+// Deposits a thread's weights in their cells. tops is what the sweep before has found.
+// factor is a limb's base for TERMS, and the direction of the keys for their words.
+FUNCTION void fold_items(int what, IN_THREAD const unsigned* cells, IN_THREAD const double* w, Table t, const unsigned* tops, double factor,
+                         IN_SHARED unsigned* cache) {
+  unsigned top[ITEMS];
+#pragma unroll
+  for (int k = 0; k < ITEMS; k++) {
+    if (what == TERMS || what == LOW_WORDS) top[k] = cells[k] == NO_CELL ? 0 : LOAD_CONSTANT(tops + cells[k]);
+  }
+#pragma unroll
+  for (int k = 0; k < ITEMS; k++) {
+    if (cells[k] == NO_CELL) continue;
+    u64 x = 1, y = 0;
+    if (what == EXPONENTS) x = exponent_of(w[k]);
+    if (what == HIGH_WORDS) x = key_of_cell(w[k], factor) >> 32;
+    if (what == LOW_WORDS) x = key_of_cell(w[k], factor) >> 32 == top[k] ? (unsigned)key_of_cell(w[k], factor) : 0;
+    if (what == TERMS && top[k] == 2047) {  // the limbs count what is not below infinity, and not above its opposite
+      x = !(w[k] < INF), y = !(w[k] > -INF);
+    } else if (what == TERMS) {
+      const double scaled = w[k] * FROM_BITS((u64)(2047 - top[k]) << 52) * (factor / 4), whole = rint(scaled);
+      x = (u64)(i64)whole, y = (u64)(i64)rint((scaled - whole) * factor);
+    }
+    deposit(deposit_of(what), t, cache, cells[k], x, y);
+  }
+}
+
+// Finds a thread's cells in a batch, and unless w is null their weights.
+FUNCTION void load_pairs(const Series& a, const Series& b, const Series& weights, Extent e, Batch batch, IN_THREAD unsigned* cells, IN_THREAD double* w) {
+  double rows[ITEMS], cols[ITEMS];
+  load_items(a, (int)e.width, batch, rows);
+  load_items(b, (int)e.width, batch, cols);
+  if (w) load_items(weights, (int)e.width, batch, w);
+#pragma unroll
+  for (int k = 0; k < ITEMS; k++) cells[k] = k * THREADS + THREAD < batch.count ? cell_of_pair(e, rows[k], cols[k]) : NO_CELL;
+}
+
 FUNCTION void sweep(int what, const Series& a, const Series& b, const Series& weights, Extent e, Table t, const unsigned* tops, double factor,
                     IN_SHARED unsigned* cache) {
-  const int how = what == COUNT ? ADD_WORD : what == TERMS ? ADD_LIMBS : RAISE_WORD, in_segment = batches_in(e.length), batches = batches_of(e);
-  clear_cache(how, t, cache);
+  const int in_segment = batches_in(e.length), batches = batches_of(e);
+  clear_cache(deposit_of(what), t, cache);
   for (int number = BLOCK_X; number < batches; number += BLOCKS_X) {
-    const Batch batch = batch_at(e, in_segment, number);
-    double rows[ITEMS], cols[ITEMS], w[ITEMS];
-    unsigned cells[ITEMS], top[ITEMS];
-    load_items(a, (int)e.width, batch, rows);
-    load_items(b, (int)e.width, batch, cols);
-    if (what != COUNT) load_items(weights, (int)e.width, batch, w);
-#pragma unroll
-    for (int k = 0; k < ITEMS; k++) {
-      cells[k] = k * THREADS + THREAD < batch.count ? cell_of_pair(e, rows[k], cols[k]) : NO_CELL;
-      if (what == TERMS || what == LOW_WORDS) top[k] = cells[k] == NO_CELL ? 0 : LOAD_CONSTANT(tops + cells[k]);
-    }
-#pragma unroll
-    for (int k = 0; k < ITEMS; k++) {
-      if (cells[k] == NO_CELL) continue;
-      u64 x = 1, y = 0;
-      if (what == EXPONENTS) x = exponent_of(w[k]);
-      if (what == HIGH_WORDS) x = key_of_cell(w[k], factor) >> 32;
-      if (what == LOW_WORDS) x = key_of_cell(w[k], factor) >> 32 == top[k] ? (unsigned)key_of_cell(w[k], factor) : 0;
-      if (what == TERMS && top[k] == 2047) {  // the limbs count what is not below infinity, and not above its opposite
-        x = !(w[k] < INF), y = !(w[k] > -INF);
-      } else if (what == TERMS) {
-        const double scaled = w[k] * FROM_BITS((u64)(2047 - top[k]) << 52) * (factor / 4), whole = rint(scaled);
-        x = (u64)(i64)whole, y = (u64)(i64)rint((scaled - whole) * factor);
-      }
-      deposit(how, t, cache, cells[k], x, y);
-    }
+    double w[ITEMS];
+    unsigned cells[ITEMS];
+    load_pairs(a, b, weights, e, batch_at(e, in_segment, number), cells, what == COUNT ? (IN_THREAD double*)0 : w);
+    fold_items(what, cells, w, t, tops, factor, cache);
   }
-  flush_cache(how, t, cache);
+  flush_cache(deposit_of(what), t, cache);
 }
 
 BOUNDED_KERNEL(1024) count_pairs(IN_PLACE Series a, IN_PLACE Series b, IN_PLACE Series w, Extent e, Table t, const unsigned* tops, double factor) {

@@ -34,11 +34,22 @@ type Table struct {
 	Pairs     int64
 	Processor kernel.Processor
 	// Room is the bytes that the host may take for copies of the table, so that its cores can share the pairs.
-	Room int64
+	Room    int64
+	Dealing Dealing
 }
 
 // StateSize returns the bytes that the kernels of a table hand on to each other.
 func (t *Table) StateSize() int64 {
+	if pairs, ends, workspace := t.dealtSizes(); pairs > 0 {
+		return t.dealtOffset() + pairs + ends + workspace
+	}
+	return t.accumulatorsSize()
+}
+
+// dealtOffset returns the place in the state of the pairs that are dealt, which is a multiple of the size of one.
+func (t *Table) dealtOffset() int64 { return kernel.CeilDiv(t.accumulatorsSize(), 16) * 16 }
+
+func (t *Table) accumulatorsSize() int64 {
 	cells := t.Rows * t.Cols
 	switch {
 	case t.Processor.Host && t.sums():
