@@ -66,7 +66,8 @@ var cpuRows = []row{
 func gpuRows(memory int64) []row {
 	const narrow, wide = "rows=10737418 cols=100", "rows=268435 cols=4000"
 	beyond := memory / 4 * 5 / (1024 * 8)
-	const graph = 12*16<<24 + 4<<24 + 2*8<<24 // as CSR, and two vectors
+	const graph = 12*16<<24 + 4<<24 + 2*8<<24            // as CSR, and two vectors
+	const features = 12*32<<23 + 4<<23 + 8<<23 + 2*8<<20 // as CSR, the labels, and two vectors of weights
 	return []row{
 		{name: "cg", workload: "cg", target: 1.7},
 		{name: "cg/cols=100", workload: "cg", arguments: narrow, target: 1.3},
@@ -80,14 +81,19 @@ func gpuRows(memory int64) []row {
 		{name: "cg/cols=65536", workload: "cg", arguments: "rows=16384 cols=65536", target: 1},
 		{name: "small", workload: "small", target: 2.5},
 		{name: "gemm", workload: "gemm", target: 0.95},
-		{name: "pagerank", workload: "pagerank", target: 1},
+		{name: "pagerank", workload: "pagerank", target: 1.5},
+		{name: "groups/10", workload: "everyday/groups", arguments: "groups=10", target: 1},
+		{name: "groups/10M", workload: "everyday/groups", arguments: "groups=10000000", target: 1},
+		{name: "groups/skewed", workload: "everyday/groups", arguments: "common=90", target: 1},
 		{name: "cg/4GiB", workload: "cg", budget: 4 * gib, against: linkFloor, needs: 8 * gib, target: 0.9},
 		{name: "logreg/4GiB", workload: "logreg", budget: 4 * gib, against: linkFloor, needs: 8 * gib, target: 0.9},
 		{name: "kmeans/4GiB", workload: "kmeans", budget: 4 * gib, against: linkFloor, needs: 8 * gib, target: 0.9},
 		{name: "cg/6.4GiB", workload: "cg", budget: 32 * gib / 5, against: linkFloor, needs: 8 * gib, target: 0.8},
 		{name: "update/4GiB", workload: "update", budget: 4 * gib, against: duplexFloor, needs: 8 * gib, target: 0.8},
 		{name: "gemm/8GiB", workload: "gemm", budget: 8 * gib, peer: "gemm-xt", target: 0.9},
-		{name: "pagerank/2GiB", workload: "pagerank", budget: 2 * gib, against: linkFloor, needs: graph, target: 0.7},
+		{name: "pagerank/2GiB", workload: "pagerank", budget: 2 * gib, against: linkFloor, needs: graph, target: 0.85},
+		{name: "sparselr/1GiB", workload: "everyday/sparselr", budget: gib, against: linkFloor, needs: features, target: 0.85},
+		{name: "groups/1GiB", workload: "everyday/groups", budget: gib, against: linkFloor, needs: 4 * gib, target: 0.85},
 		{name: "cg/host", workload: "cg", fromHost: true, against: otherRow, other: "cg", times: 1, target: 0.95},
 		{name: "cg/4GiB/host", workload: "cg", budget: 4 * gib, fromHost: true, against: otherRow, other: "cg/4GiB", times: 1, target: 0.95},
 		{name: "cg/tenth", workload: "cg", arguments: "rows=104858", budget: 4 * gib / 10, against: linkFloor, needs: 104858 << 13},

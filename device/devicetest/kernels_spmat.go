@@ -1,6 +1,7 @@
 package devicetest
 
 import (
+	"math"
 	"slices"
 
 	"github.com/spillway-engine/spillway/device"
@@ -11,7 +12,7 @@ import (
 )
 
 func init() {
-	families["spmat"] = []func(rig){checkSparseTile, checkSparseProducts, checkSampling, checkRevalue, checkEntryLists, checkJoin, checkPlainCSR}
+	families["spmat"] = []func(rig){checkSparseTile, checkSparseProducts, checkSampling, checkShares, checkRevalue, checkEntryLists, checkJoin, checkPlainCSR}
 }
 
 const sparseRows, sparseCols = 64, 128
@@ -104,41 +105,95 @@ func checkSparseTile(r rig) {
 	r.Equal([]int64{1, 0, 1}, get[int64](r, marks))
 }
 
+// checkSparseProducts also multiplies by other values, whose zeros meet NaN, and with room for one band of the result at a time.
 func checkSparseProducts(r rig) {
 	x := sparseCells()
 	tile := r.pack(x, sparseCols)
-	run := func(k spmat.SparseRows, width int64) device.Buffer {
-		y := r.store(make([]float64, sparseRows*width))
-		k.Tiles, k.Y, k.Workspace = []spmat.SparseTile{tile}, window(y, width), r.scratch(spmat.SparseRowsWorkspace(1, tile.NNZ, width, 1<<20))
+	run := func(k spmat.SparseRows, width, limit int64, before float64) device.Buffer {
+		y := r.store(slices.Repeat([]float64{before}, int(sparseRows*width)))
+		k.Tiles, k.Y, k.Workspace = []spmat.SparseTile{tile}, window(y, width), r.scratch(spmat.SparseRowsWorkspace(1, tile.NNZ, width, limit))
+		k.Fresh = before == 0
 		r.launch(&k)
 		return y
 	}
-	for _, width := range []int64{1, 3} {
-		b := integers(sparseCols*width, -3, 3)
-		r.holds(tabulate(sparseRows, width, func(i, j int64) float64 {
-			return sumOf(sparseCols, func(k int64) float64 { return x[i*sparseCols+k] * b[k*width+j] })
-		}), run(spmat.SparseRows{Reduction: kernel.Dot, X: window(r.store(b), width)}, width), "sparse product")
-	}
 	r.holds(tabulate(sparseRows, 1, func(i, _ int64) float64 { return sumOf(sparseCols, func(j int64) float64 { return x[i*sparseCols+j] }) }),
-		run(spmat.SparseRows{Reduction: kernel.Sum, Carries: window(r.store(make([]float64, sparseRows)), 1)}, 1), "sparse row sums")
+		run(spmat.SparseRows{Reduction: kernel.Sum, Carries: window(r.store(make([]float64, sparseRows)), 1)}, 1, 0, 0), "sparse row sums")
+
+	const cleared = 5
+	keys, values := nonZeros(x, sparseCols)
+	for i, key := range keys {
+		if key.Col() == cleared {
+			values[i], x[key.Row()*sparseCols+cleared] = 0, 0
+		}
+	}
+	tile.Values = r.store(values)
+	for i, width := range []int64{1, 2, 3, 32, 70, 70} {
+		b, before := integers(sparseCols*width, -3, 3), float64(i%2)
+		want := tabulate(sparseRows, width, func(i, j int64) float64 {
+			return before + sumOf(sparseCols, func(k int64) float64 { return x[i*sparseCols+k] * b[k*width+j] })
+		})
+		b[cleared*width] = math.NaN()
+		r.holds(want, run(spmat.SparseRows{Reduction: kernel.Dot, X: window(r.store(b), width)}, width, int64(i%2)<<20, before), "sparse product")
+	}
+
+	factors, listed := integers(sparseRows, -3, 3), &spmat.ListTerms{Src: tile, Columns: r.junk(tile.NNZ), Terms: r.junk(tile.NNZ)}
+	listed.Factors = window(r.store(factors), 1)
+	r.launch(listed)
+	r.holds(tabulate(tile.NNZ, 1, func(i, _ int64) float64 { return float64(keys[i].Col() + 1) }), listed.Columns, "the columns of terms")
+	r.holds(tabulate(tile.NNZ, 1, func(i, _ int64) float64 { return values[i] * factors[keys[i].Row()] }), listed.Terms, "terms")
 }
 
 func checkSampling(r rig) {
-	const depth = 9
-	x, left, right := sparseCells(), integers(sparseRows*depth, -3, 3), integers(sparseCols*depth, -3, 3)
-	keys, _ := nonZeros(integers(sparseRows*sparseCols, 0, 1), sparseCols)
-	e := r.entries(keys, make([]float64, len(keys)))
+	x, mask := sparseCells(), integers(sparseRows*sparseCols, 0, 1)
+	keys, _ := nonZeros(mask, sparseCols)
+	at := r.pack(mask, sparseCols)
+	at.Values = r.junk(at.NNZ)
 	check := func(k device.Kernel, cell func(row, col int64) float64) {
-		r.NoError(r.dev.Zero(e.Values, nil))
+		r.NoError(r.dev.Zero(at.Values, nil))
 		r.launch(k)
-		r.holds(tabulate(e.Len(), 1, func(i, _ int64) float64 { return cell(keys[i].Row(), keys[i].Col()) }), e.Values, k.Name())
+		r.holds(tabulate(at.NNZ, 1, func(i, _ int64) float64 { return cell(keys[i].Row(), keys[i].Col()) }), at.Values, k.Name())
 	}
 	ofX := func(i, j int64) float64 { return x[i*sparseCols+j] }
-	check(&spmat.GatherCells{Entries: e, Src: window(r.store(x), sparseCols), Span: kernel.PerCell}, ofX)
-	check(&spmat.LookUp{Entries: e, Src: r.pack(x, sparseCols)}, ofX)
-	check(&spmat.DotRows{Entries: e, Left: window(r.store(left), depth), Right: window(r.store(right), depth)}, func(i, j int64) float64 {
-		return sumOf(depth, func(k int64) float64 { return left[i*depth+k] * right[j*depth+k] })
-	})
+	check(&spmat.GatherCells{At: at, Src: window(r.store(x), sparseCols), Span: kernel.PerCell}, ofX)
+	check(&spmat.LookUp{At: at, Src: r.pack(x, sparseCols)}, ofX)
+	for _, depth := range []int64{9, 133} {
+		left, right := integers(sparseRows*depth, -1, 1), integers(sparseCols*depth, -3, 3)
+		dot := func(i, j int64) float64 {
+			return sumOf(depth, func(k int64) float64 { return left[i*depth+k] * right[j*depth+k] })
+		}
+		check(&spmat.DotRows{At: at, Left: window(r.store(left), depth), Right: window(r.store(right), depth)}, dot)
+		cut := 50*depth + 4 // within a row
+		halves := []spmat.SparseTile{r.pack(append(right[:cut:cut], make([]float64, depth-4)...), depth), r.pack(append(make([]float64, cut), right[cut:]...), depth)}
+		check(&spmat.MeetRows{At: at, Left: r.pack(left, depth), Right: halves}, dot)
+	}
+}
+
+// checkShares cuts a tile into four, of which the last is empty.
+func checkShares(r rig) {
+	const width, count = 50, 4
+	x := sparseCells()
+	cut := spmat.Shares{Src: r.pack(x, sparseCols), Width: width, Count: count}
+	cut.Index = r.junk(count*cut.Src.Rows + 1)
+	r.launch(&spmat.CountShares{Shares: cut})
+	r.launch(&scans.PrefixSum{Data: cut.Index, N: count*cut.Src.Rows + 1, Wide: true})
+	fill, offsets := &spmat.FillShares{Shares: cut, Dst: make([]spmat.SparseTile, count)}, get[uint64](r, cut.Index)
+	for i := range int64(count - 1) {
+		shape := spmat.ShapeOfCount(offsets[(i+1)*cut.Src.Rows] - offsets[i*cut.Src.Rows])
+		fill.Dst[i] = spmat.SparseTile{Buffer: r.scratch(shape.Size()), SparseShape: shape}
+	}
+	r.launch(fill)
+	for share, tile := range fill.Dst[:count-1] {
+		cells := slices.Clone(x)
+		for i := range cells {
+			if i%sparseCols/width != share {
+				cells[i] = 0
+			}
+		}
+		keys, values := nonZeros(cells, sparseCols)
+		all := r.junkEntries(tile.NNZ)
+		r.launch(&spmat.Unpack{Src: tile, Dst: all})
+		r.lists(keys, values, all, "a share")
+	}
 }
 
 // checkRevalue gives a tile whose values run from 1 to 9 the cells that they name, and scatters a range of the result.
@@ -147,7 +202,7 @@ func checkRevalue(r rig) {
 	x, column := sparseCells(), integers(9, 10, 99)
 	like := r.pack(x, sparseCols)
 	tile, block := spmat.SparseTile{Buffer: r.scratch(like.Size()), SparseShape: like.SparseShape}, r.store(make([]float64, rows*cols))
-	r.launch(&spmat.Revalue{Dst: tile.Buffer, Like: like, Src: window(r.store(column), 1), Numbered: true})
+	r.launch(&spmat.Revalue{Dst: tile.Buffer, Like: like, Src: window(r.store(column), 1)})
 	r.launch(&spmat.ScatterTile{Src: tile, Dst: spmat.Block(block, cols), Row: top, Col: left, Rows: rows})
 	r.holds(tabulate(rows, cols, func(i, j int64) float64 {
 		return append([]float64{0}, column...)[int(x[(top+i)*sparseCols+left+j])]

@@ -88,6 +88,11 @@ func add(g *Graph, o op.Operator, args ...*Node) *Node {
 	if !t.TakesSparse && slices.ContainsFunc(args, (*Node).Sparse) {
 		args = allDense(g, args)
 	}
+	for _, arg := range args {
+		if arg.sparse {
+			build(g, arg)
+		}
+	}
 	older, l := g.history.find(g, o, &t, args)
 	if older != nil {
 		return g.Keep(older)

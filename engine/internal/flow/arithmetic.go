@@ -93,7 +93,7 @@ func (g *Graph) Map(f *cell.Func, args ...*Node) *Node {
 	if n := offer(g, pass.Map{Func: f}, args...); n != nil {
 		return n
 	}
-	if slices.ContainsFunc(args, func(arg *Node) bool { return arg.sparse || arg.fillsZeros }) {
+	if slices.ContainsFunc(args, func(arg *Node) bool { return arg.sparse || arg.fillsZeros || arg.chain != nil }) {
 		return mapWithSparse(g.plain, f, slices.Clone(args))
 	}
 	if large && !g.unfused {
@@ -129,6 +129,9 @@ func (g *Graph) Reduce(reduction kernel.Reduction, over op.Axis, x *Node) *Node 
 	}
 	if x.sparse {
 		return reduceSparse(g.plain, o, x)
+	}
+	if n := reduceFilled(g.plain, o, x); n != nil {
+		return n
 	}
 	if n := reduceParts(g.plain, o, x); n != nil {
 		return n
@@ -187,6 +190,11 @@ func Supersede(n *Node) {
 // multiply chooses the form of a product. One with a vector becomes a reduction, which a row pipeline can hold.
 func multiply(g *Graph, a, b *Node) *Node {
 	m, k, n := a.Rows(), a.Cols(), b.Cols()
+	if len(g.filled) > 0 && m > 0 && n > 0 {
+		if product := multiplySplit(g, a, b); product != nil {
+			return product
+		}
+	}
 	if m > 0 && k > 1 && n > 0 && !a.sparse && !b.sparse {
 		if product := multiplyParts(g, a, b); product != nil {
 			return product

@@ -44,6 +44,7 @@ type state struct {
 	shapes      []tile.Shape // room for those of an operator's arguments
 	freed       func(*Node)
 
+	sparseWork
 	spares    spares
 	host      hosting
 	history   history
@@ -142,6 +143,7 @@ func (g *Graph) Release(n *Node) {
 		g.freed(n)
 	}
 	g.Release(n.formula)
+	forgetSparse(g, n)
 	g.history.release(n.lineage)
 	if g.spares.put(n); n.host != nil {
 		g.host.cells -= n.Cells()
@@ -240,7 +242,10 @@ const (
 
 // Compute stores the targets.
 func (g *Graph) Compute(along Along, targets ...*Node) error {
-	if compute(g, along, targets); along == Everything && len(g.uniform) > 0 {
+	if compute(g, along, targets); along == Everything {
+		for _, n := range g.filled {
+			endChain(g, n)
+		}
 		g.uniform = slices.DeleteFunc(g.uniform, func(n *Node) bool {
 			n.uniform = n.uniform && n.Pending()
 			return !n.uniform

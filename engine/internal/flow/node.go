@@ -42,6 +42,9 @@ type facts struct {
 	uniform bool
 	// fillsZeros marks a cellwise function that fills the zeros of a sparse matrix.
 	fillsZeros bool
+	// chain and split, if set, say more of such a function.
+	chain *chain
+	split *split
 	// superseded marks a product that a regrouped chain has replaced.
 	superseded bool
 	// lazy is what [lazy] last said. byParts marks a bind of the results of an operator on the parts of another.
@@ -91,7 +94,7 @@ func (n *Node) Operator() op.Operator { return n.op }
 // Known returns the value of a single cell, if the host has it.
 func (n *Node) Known() (float64, bool) { return n.value, n.known }
 
-// Sparse reports whether n is stored as its non-zeros alone.
+// Sparse reports whether n is, or will be, stored as its non-zeros alone.
 func (n *Node) Sparse() bool { return n.sparse }
 
 // MaybeSparse reports a matrix that is sparse, or of which some ranks may have sparse rows.

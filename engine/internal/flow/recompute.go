@@ -47,7 +47,7 @@ func recomputedFrom(g *Graph, n *Node) *Node {
 // lazy reports a pending node that is not stored even if a variable holds it. What it is made of is stored instead.
 func lazy(g *Graph, n *Node) bool {
 	switch {
-	case n.Is(op.Transposed) || n.growing():
+	case n.Is(op.Transposed) || n.growing() || g.unstored[n]:
 		return true
 	case !rules(g).Large(n.Shape()) || g.unfused:
 		return false

@@ -55,7 +55,7 @@ const (
 
 // compute stores the targets, and the held nodes that come along.
 func compute(g *Graph, along Along, targets []*Node) {
-	if len(g.pending) == 0 && len(targets) == 0 {
+	if prepareSparse(g, along, targets); len(g.pending) == 0 && len(targets) == 0 {
 		return
 	}
 	s := &g.scheduler

@@ -37,7 +37,7 @@ func Relay(g *Graph, name string, x *Node, length int64, s tile.Shape) *Node {
 
 // meetsFew reports whether a range of a sparse node meets few of its stored rows, and few of its stored columns.
 func meetsFew(g *Graph, x *Node, r tile.Rect) (rows, cols bool) {
-	r, whole := r.FlippedIf(flipped(g, x)), g.stored[x].Index.Shape
+	r, whole := r.FlippedIf(flipped(g, x)), entriesOf(g, x).Index.Shape
 	return r.Rows <= max(1, whole.Rows/fewRows), r.Cols <= max(1, whole.Cols/fewRows)
 }
 
@@ -54,7 +54,7 @@ func sliceSparse(g *Graph, x *Node, r tile.Rect) *Node {
 		return g.Fill(r.Rows, r.Cols, g.Const(0))
 	}
 	if along, across := meetsFew(g, x, r); !along && across {
-		d := g.stored[x].Derived()
+		d := entriesOf(g, x).Derived()
 		if d.CrossReads++; d.CrossReads > mostCrossReads {
 			x = restored(g, x, true)
 		}
@@ -99,7 +99,7 @@ func assignSparse(g *Graph, x *Node, r tile.Rect, part *Node) *Node {
 
 // overwriteSparse writes a few rows in place. If writes of the same kind repeat, it stores x by rows or by columns, as suits them.
 func overwriteSparse(g *Graph, x *Node, r tile.Rect, part *Node) (result *Node) {
-	before := g.stored[x].Derived().LastWrite
+	before := entriesOf(g, x).Derived().LastWrite
 	lie := cmp.Or(cmp.Compare(r.Rows, r.Cols), before)
 	repeated := lie != 0 && lie == before && !g.r.Dry()
 	switch along, across := meetsFew(g, x, r); {
@@ -113,7 +113,7 @@ func overwriteSparse(g *Graph, x *Node, r tile.Rect, part *Node) (result *Node) 
 		result = assignSparse(g, x, r, part)
 	}
 	if result.sparse {
-		g.stored[result].Derived().LastWrite = lie
+		entriesOf(g, result).Derived().LastWrite = lie
 	}
 	return result
 }
@@ -131,7 +131,7 @@ func patch(g *Graph, x *Node, r tile.Rect, part *Node) *Node {
 // exclusive reports whether the caller's is the only reference to the tiles of a sparse node, once the products and
 // aggregates that wait to read them have run. A dry run does not know where the entries lie, and writes nothing in place.
 func exclusive(g *Graph, x *Node) bool {
-	m := g.stored[x].Matrix
+	m := entriesOf(g, x).Matrix
 	var readers []*Node
 	for _, n := range g.pending {
 		if !n.Is(op.Densified) && slices.ContainsFunc(n.args, func(arg *Node) bool { return arg.sparse && g.stored[arg].Matrix == m }) {

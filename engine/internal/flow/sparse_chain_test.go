@@ -18,12 +18,10 @@ import (
 // chain draws an expression of up to three matrices and some scalars.
 func (c *sparseCase) chain(rows, cols int64) pair {
 	leaves := []pair{c.sparse(rows, cols), c.sparse(rows, cols), oneOf(c, c.sparse, c.sparse, c.dense)(rows, cols)}
-	constant := func() pair {
-		v := oneOf(c, 1.0, 1, 2, -1)
-		return pair{node: c.g.Const(v), want: plain{1, 1, []float64{v}}}
-	}
+	constant := func() pair { return c.constant(oneOf(c, 1.0, 1, 2, -1)) }
 	x := c.mapped(oneOf(c, cell.Add, cell.Equal, cell.Max), rows, cols, leaves[0], constant())
 	for range 1 + c.rng.IntN(14) {
+		x = c.perhapsHeld(x)
 		other := oneOf(c, constant(), constant(), c.dense(1, 1), x, oneOf(c, leaves...))
 		switch f := oneOf(c, cell.Add, cell.Sub, cell.Sub, cell.Mul, cell.Min, cell.Greater, cell.Not, cell.IfElse); f.Arity() {
 		case 1:
@@ -62,8 +60,11 @@ func TestTheFormatOfAChainDoesNotDependOnWhatWasStored(t *testing.T) {
 		g := newGraph(t, devicetest.Open(t), setup{})
 		a := g.Map(cell.Add, fromEntries(t, g, 9, 9, csr.Entry{Value: 3}), g.Const(1))
 		if g.Hold(a, "A"); stored {
-			require.NoError(t, g.Flush())
+			require.NoError(t, g.Compute(flow.Small, a))
 		}
+		require.True(t, g.Map(cell.Sub, a, g.Const(1)).Sparse())
+		require.InDelta(t, 3, sumOf(t, g, g.Map(cell.Sub, a, g.Const(1))), 0)
+		require.NoError(t, g.Flush())
 		require.False(t, g.Map(cell.Sub, a, g.Const(1)).Sparse())
 	}
 }

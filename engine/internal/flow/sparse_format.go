@@ -5,18 +5,13 @@ import (
 
 	"github.com/spillway-engine/spillway/csr"
 	"github.com/spillway-engine/spillway/engine/internal/op"
-	"github.com/spillway-engine/spillway/engine/internal/pass"
 	"github.com/spillway-engine/spillway/engine/internal/sparse"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
-	"github.com/spillway-engine/spillway/internal/cell"
-	"github.com/spillway-engine/spillway/internal/kernel"
 )
-
-// A sparse node is always stored, since its operator ends a schedule. Its transpose is a node with the same tiles.
 
 // ByDensity returns x in the format that suits its density.
 func ByDensity(g *Graph, x *Node) *Node {
-	if x.sparse && !csr.PreferSparse(x.Rows(), x.Cols(), MostNonZeros(g, x)) {
+	if x.sparse && !csr.PreferSparse(x.Rows(), x.Cols(), mostEntries(g, x)) && !csr.PreferSparse(x.Rows(), x.Cols(), MostNonZeros(g, x)) {
 		return Dense(g, x)
 	}
 	return x
@@ -45,7 +40,7 @@ func allDense(g *Graph, nodes []*Node) []*Node {
 
 // ToSparse returns x as a sparse matrix that is stored by its own rows, whatever its density.
 func ToSparse(g *Graph, x *Node) *Node {
-	if x.sparse && !flipped(g, x) {
+	if x.sparse && !entriesOf(g, x).Flipped {
 		return x
 	}
 	return arrange(g, "to entries", x.Shape(), true, []*Node{x}, sparse.Placed(x.Shape().Whole()))
@@ -65,11 +60,11 @@ func SparseZeros(g *Graph, rows, cols int64) *Node {
 	})
 }
 
-// MostNonZeros returns a bound that takes no work. For a sparse matrix it is exact.
+// MostNonZeros returns a bound that takes no work for a dense matrix, and is exact for a sparse one.
 func MostNonZeros(g *Graph, n *Node) int64 {
 	switch {
 	case n.sparse:
-		return g.stored[n].Index.NNZ
+		return entriesOf(g, n).Index.NNZ
 	case n.zeros():
 		return 0
 	}
@@ -88,44 +83,22 @@ func staysSparse(g *Graph, s tile.Shape, parts ...*Node) bool {
 	return csr.PreferSparse(s.Rows, s.Cols, nnz)
 }
 
-// flip returns the transpose of a sparse node.
+// flip returns the transpose of a sparse node, which has the same tiles.
 func flip(g *Graph, x *Node) *Node {
-	g.stored[x].Retain()
-	return leaf(g, g.r.Transposed(g.stored[x]))
+	switch p := x.postponed(); p.kind {
+	case built:
+		g.stored[x].Retain()
+		return leaf(g, g.r.Transposed(g.stored[x]))
+	case turned:
+		return g.Keep(x.args[0])
+	default:
+		return postpone(g, postponed{kind: turned, Shape: p.T(), most: p.most}, x)
+	}
 }
 
-// flipped reports a sparse node that is stored by its columns.
-func flipped(g *Graph, x *Node) bool { return g.stored[x].Flipped }
+// flipped reports a sparse node that is stored by its columns, or will be.
+func flipped(g *Graph, x *Node) bool { return g.stored[x].Flipped || x.postponed().kind == turned }
 
-func sameEntries(g *Graph, a, b *Node) bool { return a.sparse && g.stored[a] == g.stored[b] }
-
-// reduceSparse reduces the entries, and then lets the zeros that are not stored take part.
-func reduceSparse(g *Graph, o pass.Reduce, x *Node) *Node {
-	if o.Axis == op.EachCol {
-		return g.Transpose(g.Reduce(o.Reduction, op.EachRow, flip(g, x)))
-	}
-	fold := func(by kernel.Reduction) *Node {
-		if o.Axis == op.All {
-			return add(g, sparse.ReduceAll{Reduction: by}, x)
-		}
-		return add(g, sparse.ReduceRows{Reduction: by}, x)
-	}
-	result := fold(o.Reduction)
-	if o.Reduction == kernel.Sum || MostNonZeros(g, x) == x.Cells() {
-		return result
-	}
-	var withZero *Node
-	switch o.Reduction {
-	case kernel.Min:
-		withZero = g.Map(cell.Min, result, g.Const(0))
-	case kernel.Max:
-		withZero = g.Map(cell.Max, result, g.Const(0))
-	default: // the product of the entries may overflow, but is 0 with a zero unless one of them is not finite
-		sum := fold(kernel.Sum)
-		withZero = g.Map(cell.Sub, sum, sum)
-	}
-	if o.Axis == op.All {
-		return withZero
-	}
-	return g.Map(cell.IfElse, g.Map(cell.Less, fold(kernel.Dot), g.Const(float64(x.Cols()))), withZero, result)
+func sameEntries(g *Graph, a, b *Node) bool {
+	return a.sparse && (a == b || !a.Pending() && g.stored[a] == g.stored[b])
 }

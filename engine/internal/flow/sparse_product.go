@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"math"
+
 	"github.com/spillway-engine/spillway/csr"
 	"github.com/spillway-engine/spillway/engine/internal/dense"
 	"github.com/spillway-engine/spillway/engine/internal/op"
@@ -10,11 +12,24 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel"
 )
 
-// What a term costs, in multiply-adds of a dense product: if it is listed and sorted, and if one factor is dense.
-const sortedCost, mixedCost = 1024, 8
+// What it costs, in multiply-adds of a dense product: a term that is listed and sorted, one with a dense factor,
+// one that is looked for in a row, and a cell of a dense copy or result.
+const sortedCost, mixedCost, searchCost, storedCost = 1024, 8, 64, 256
 
-// multiplySparse returns a product of which a factor is sparse. A zero that is not stored makes no term,
-// so a factor may become dense only if the other is finite.
+// productCosts is what the product of two sparse matrices takes if their entries are spread evenly:
+// as a list of terms, with the second factor dense, and with both dense.
+type productCosts struct{ sorted, mixed, dense, terms float64 }
+
+func costsOf(g *Graph, a, b *Node) (c productCosts) {
+	m, k, n, entries := float64(a.Rows()), float64(a.Cols()), float64(b.Cols()), float64(MostNonZeros(g, a))
+	c.terms = entries * float64(MostNonZeros(g, b)) / k
+	c.sorted = sortedCost * c.terms
+	c.mixed = mixedCost*entries*n + storedCost*(k*n+m*n)
+	c.dense = m*k*n + storedCost*(m*k+k*n+m*n)
+	return c
+}
+
+// multiplySparse returns a product of which a factor is sparse. That of two is sparse unless its terms are expected to fill it.
 func multiplySparse(g *Graph, a, b *Node) *Node {
 	switch {
 	case !b.sparse:
@@ -22,23 +37,42 @@ func multiplySparse(g *Graph, a, b *Node) *Node {
 	case !a.sparse:
 		return g.Transpose(timesDense(g, flip(g, b), g.Transpose(a)))
 	}
-	density := func(x *Node) float64 { return csr.Density(x.Rows(), x.Cols(), MostNonZeros(g, x)) }
-	full := density(b) >= csr.SparseDensity && float64(a.Rows()) <= 4*float64(MostNonZeros(g, a))
-	// With a term for each cell of the result, a dense result is no larger than the list of terms.
-	many := density(a)*density(b)*float64(a.Cols()) >= 1 && density(b)*sortedCost >= mixedCost && a.Rows() >= b.Rows()/mixedCost
-	if !full && !many || !finite(g, a) {
-		return ByDensity(g, add(g, sparse.Product{}, a, b))
+	s := tile.Sized(a.Rows(), b.Cols())
+	if filled := -math.Expm1(-costsOf(g, a, b).terms / float64(s.Cells())); s.Cols > 1 && filled < csr.SparseDensity {
+		return postpone(g, postponed{kind: multiplied, Shape: s, most: s.Cells()}, a, b)
 	}
-	var product *Node
-	if density(a)*mixedCost >= 1 && finite(g, b) {
-		product = multiply(g, Dense(g, a), Dense(g, b))
-	} else {
-		product = timesDense(g, a, Dense(g, b))
+	return ByDensity(g, multiplyNow(g, a, b))
+}
+
+// multiplyNow multiplies two sparse matrices in the cheapest way. A zero that is not stored makes no term,
+// so a factor may become dense only if the other is finite.
+func multiplyNow(g *Graph, a, b *Node) *Node {
+	switch c := costsOf(g, a, b); {
+	case c.sorted <= min(c.mixed, c.dense) || !finite(g, a):
+		return add(g, sparse.Product{}, a, b)
+	case c.dense <= c.mixed && finite(g, b):
+		return multiply(g, Dense(g, a), Dense(g, b))
 	}
-	if full {
-		return product
+	return timesDense(g, a, Dense(g, b))
+}
+
+// sparseFactors returns those of a product of two sparse matrices that has not been computed.
+func sparseFactors(n *Node) (a, b *Node, ok bool) {
+	switch {
+	case n.postponed().kind == multiplied:
+		return n.args[0], n.args[1], true
+	case n.op == sparse.TimesDense{} && n.args[1].Is(op.Densified):
+		return n.args[0], n.args[1].args[0], true
+	case n.traits.Access.Multiplies() && n.traits.Flip == [2]bool{} && n.args[0].Is(op.Densified) && n.args[1].Is(op.Densified):
+		return n.args[0].args[0], n.args[1].args[0], true
 	}
-	return SparseIfFew(g, product, "the terms of a sparse product are spread evenly")
+	return nil, nil, false
+}
+
+// masks reports that so many cells of the product of two sparse matrices cost less alone than all of it.
+func masks(g *Graph, a, b *Node, cells int64) bool {
+	c, shorter := costsOf(g, a, b), min(MostNonZeros(g, a)/a.Rows(), MostNonZeros(g, b)/b.Cols())
+	return searchCost*float64(cells)*float64(shorter) < min(c.sorted, c.mixed, c.dense)
 }
 
 // SparseIfFew stores a dense matrix, and returns it in the format that suits its density. A dry run assumes that it is full, for the given reason.
@@ -59,18 +93,23 @@ func finite(g *Graph, x *Node) bool {
 }
 
 func timesDense(g *Graph, a, b *Node) *Node {
-	width := g.r.TileCells
-	switch {
+	switch width := g.r.TileCells; {
 	case b.Cols() > width && g.r.CanStore(tile.Sized(a.Rows(), b.Cols())):
+		build(g, a)
 		var parts []*Node
 		for col := int64(0); col < b.Cols(); col += width {
 			parts = append(parts, timesDense(g, a, g.Slice(b, 0, col, b.Rows(), min(width, b.Cols()-col))))
 		}
 		return g.CBind(parts...)
-	case b.Cols() > 1 && b.Cells() > g.r.Budget/kernel.CellSize && !flipped(g, a) && g.stored[a].Index.Selects():
+	case b.Cols() > 1 && b.Cells() > g.r.Budget/kernel.CellSize && !flipped(g, a) && mostEntries(g, a) <= a.Rows() && entriesOf(g, a).Index.Selects():
 		// Cut into panels, it would go over the result once for each.
-		picked := add(g, sparse.TimesDense{}, mapEntries(g, cell.NotEqual, false, []*Node{a}, []*Node{a, g.Const(0)}), g.RowNumbers(b.Rows()))
+		picked := timesDense(g, masked(g, a, g.Const(1)), g.RowNumbers(b.Rows()))
 		return g.Map(cell.Mul, add(g, dense.GatherRows{}, b, picked), g.Reduce(kernel.Sum, op.EachRow, a))
+	case b.Cols() == 1 && flipped(g, a):
+		if product := streamOnce(g, flip(g, a), b); product != nil {
+			return product
+		}
 	}
-	return add(g, sparse.TimesDense{}, a, b)
+	formula, args := formulaOf(g, a)
+	return add(g, sparse.TimesDense{Formula: formula}, append(args, b)...)
 }

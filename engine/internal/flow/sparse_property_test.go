@@ -26,6 +26,7 @@ type sparseCase struct {
 	g     *flow.Graph
 	rng   *rand.Rand
 	sides []int64
+	held  []*flow.Node
 }
 
 func oneOf[T any](c *sparseCase, from ...T) T { return from[c.rng.IntN(len(from))] }
@@ -297,6 +298,7 @@ func TestSparseOperatorsAgreeWithPlainLoops(t *testing.T) {
 		"aggregate": (*sparseCase).aggregate, "slice": (*sparseCase).slice, "assign": (*sparseCase).assign, "bind": (*sparseCase).bind,
 		"reshape": (*sparseCase).reshape, "diag": (*sparseCase).diagonal, "table": (*sparseCase).table,
 		"statistic": (*sparseCase).statistic, "gather": (*sparseCase).gather, "chain": (*sparseCase).chain,
+		"formula": (*sparseCase).formula, "filled": (*sparseCase).filled, "gradient": (*sparseCase).gradient,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -304,9 +306,12 @@ func TestSparseOperatorsAgreeWithPlainLoops(t *testing.T) {
 			for seed := range seeds {
 				t.Run(fmt.Sprint(seed), func(t *testing.T) {
 					way := ways[seed%len(ways)]
-					c := &sparseCase{t, newGraph(t, dev, way.setup), rand.New(rand.NewPCG(uint64(seed), uint64(len(name)))), way.sides}
+					c := &sparseCase{t, newGraph(t, dev, way.setup), rand.New(rand.NewPCG(uint64(seed), uint64(len(name)))), way.sides, nil}
 					result := build(c, c.side(), c.side())
 					requireCells(t, c.g, result)
+					for _, n := range c.held {
+						c.g.Drop(n)
+					}
 					c.g.Unwind(0)
 					require.NoError(t, c.g.Sync())
 					require.Zero(t, matricesOf(c.g))

@@ -80,15 +80,16 @@ func TestSquaringAFullSparseMatrixStaysWithinTheBudget(t *testing.T) {
 	square := func(t *testing.T, g *flow.Graph, n, side int64) {
 		x := fromPlain(t, g, tabulate(side, side, func(i, j int64) float64 { return truth(max(i, j) < n) }))
 		product := g.MatMul(x, x)
-		require.Equal(t, side > n, product.Sparse())
+		require.Equal(t, side > 2*n, product.Sparse())
 		requireSame(t, slices.Repeat([]float64{float64(n)}, int(n*n)), cellsOf(t, g, g.Slice(product, 0, 0, n, n)), "the square")
 		require.InDelta(t, n*n*n, sumOf(t, g, product), 0)
 	}
 	t.Run("small", func(t *testing.T) {
 		g := newGraph(t, devicetest.Open(t), setup{budget: 256 << 10})
 		square(t, g, 40, 40)
-		square(t, g, 40, 80)  // a quarter full, so that it is multiplied dense
-		square(t, g, 40, 320) // so empty that all terms are listed
+		square(t, g, 40, 80)  // a quarter full, so that the terms are expected to fill the result
+		square(t, g, 40, 200) // multiplied dense, and kept sparse
+		square(t, g, 40, 900) // so empty that all terms are listed
 	})
 	t.Run("600 x 600", func(t *testing.T) {
 		dev := devicetest.Open(t)
@@ -114,8 +115,9 @@ func TestTheCostOfAnUltraSparseMatrixFollowsItsEntries(t *testing.T) {
 		require.Equal(t, []csr.Entry{{Col: n - 1, Value: 2}, {Row: n - 1, Col: n - 1, Value: 42}},
 			entriesOf(t, g, g.Map(cell.Mul, x, g.Map(cell.Sub, x, g.Const(1)))))
 		require.Less(t, total(g, stats.Kernel).Bytes, int64(1<<14))
+		require.InEpsilon(t, n*n+9, sumOf(t, g, g.Map(cell.Add, x, g.Const(1))), 1e-15)
 		if n == spmat.MaxSide {
-			_, err := g.Value(g.Reduce(kernel.Sum, op.All, g.Map(cell.Add, x, g.Const(1))))
+			_, err := g.Value(g.Reduce(kernel.Prod, op.All, g.Map(cell.Add, x, g.Const(1))))
 			require.ErrorContains(t, err, "too large to store")
 		}
 	}

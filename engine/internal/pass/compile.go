@@ -3,7 +3,6 @@ package pass
 import (
 	"slices"
 
-	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/engine/internal/sparse"
 	"github.com/spillway-engine/spillway/internal/cell"
 	"github.com/spillway-engine/spillway/internal/kernel"
@@ -69,11 +68,12 @@ func (e *Entries) Load(source sparse.Source) kernel.Value {
 	return e.load(uint8(len(e.sources)), kernel.PerCell)
 }
 
-// Operator returns the operator that gives result. Its first argument is the pattern.
-func (e *Entries) Operator(result kernel.Value) op.Standalone {
-	isZero := e.Map(cell.Equal, result, e.Scalar(0))
-	e.program.Aggregates = []kernel.Aggregate{{Reduction: kernel.Max, Args: [2]kernel.Value{isZero}, From: kernel.PerCell}}
-	e.store(result, kernel.PerCell, 0, kernel.Window{})
-	e.program.Operands = 1 + len(e.sources)
-	return sparse.Sample{Program: &e.program, Scalars: e.scalars, Sources: e.sources}
+// Formula returns the formula that gives result. One that watches also tells whether any of its values is 0.
+func (e *Entries) Formula(result kernel.Value, watches bool) *sparse.Formula {
+	if watches {
+		e.program.Aggregates = []kernel.Aggregate{{Reduction: kernel.Max, Args: [2]kernel.Value{e.Map(cell.Not, result)}, From: kernel.PerCell}}
+	}
+	e.program.Operands = 2 + len(e.sources)
+	e.store(result, kernel.PerCell, uint8(1+len(e.sources)), kernel.Window{})
+	return &sparse.Formula{Program: &e.program, Scalars: e.scalars, Sources: e.sources}
 }

@@ -99,6 +99,18 @@ func fill(r *exec.Runner, v tile.View, value float64) tile.View {
 	return v
 }
 
+// zeros is [fill] with 0, for what sparse tiles are folded into. If those stream, a small matrix takes its memory at once:
+// a loop has just freed as much, and sparse tiles would leave holes in that which nothing fits.
+func zeros(r *exec.Runner, v tile.View) tile.View {
+	if fill(r, v, 0); r.Tight() && len(v.Tiles) <= windowTiles(r, v, 1) {
+		t := r.NewTask()
+		window(v, 0, len(v.Tiles), t.Write)
+		t.Queue(func(*gpuobject.Lease) {})
+		r.Drain()
+	}
+	return v
+}
+
 // windowRef finds consecutive tiles of a dense matrix in a task's lease.
 type windowRef struct {
 	cut               tile.Grid

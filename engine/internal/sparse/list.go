@@ -17,6 +17,9 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel/spmat"
 )
 
+// StoredEntrySize is the bytes of a value and its column.
+const StoredEntrySize = 12
+
 // TileEntries returns the most entries in a sparse tile. A merge holds eight chunks of that many.
 func TileEntries(s *exec.Settings) int64 {
 	return tile.FloorPow2(min(s.TileBytes(), s.Budget/16) / spmat.EntrySize)
@@ -41,18 +44,39 @@ func scratch(r *exec.Runner, bytes int64) tile.View {
 	return r.NewBlock(1, tile.CeilDiv(bytes, kernel.CellSize))
 }
 
-// tileRef finds a sparse tile in a task's lease.
+// batchTiles returns how many sparse tiles a kernel may take at once.
+func batchTiles(r *exec.Runner) int {
+	return int(min(max(r.Budget/4/(TileEntries(&r.Settings)*spmat.EntrySize), 1), spmat.MaxBatch))
+}
+
+// tileRef finds a sparse tile in a task's lease, and after it, unless values is 0, a block of other values. The zero tileRef finds none.
 type tileRef struct {
-	index int
+	index, values int
 	spmat.SparseShape
 }
 
-func (ref tileRef) in(l *gpuobject.Lease) spmat.SparseTile {
-	return spmat.SparseTile{Buffer: l.Buffer(ref.index), SparseShape: ref.SparseShape}
+func (ref tileRef) in(l *gpuobject.Lease) (t spmat.SparseTile) {
+	if ref.NNZ > 0 {
+		t = spmat.SparseTile{Buffer: l.Buffer(ref.index), SparseShape: ref.SparseShape}
+	}
+	if ref.values > 0 {
+		t.Values = l.Buffer(ref.values)
+	}
+	return t
+}
+
+type tileRefs []tileRef
+
+func (refs tileRefs) in(l *gpuobject.Lease) []spmat.SparseTile {
+	tiles := make([]spmat.SparseTile, len(refs))
+	for i, ref := range refs {
+		tiles[i] = ref.in(l)
+	}
+	return tiles
 }
 
 func readTile(t *exec.Task, m *tile.Matrix, id int) tileRef {
-	return tileRef{t.ReadSparse(m, id), m.Index.Runs[id].SparseShape}
+	return tileRef{index: t.ReadSparse(m, id), SparseShape: m.Index.Runs[id].SparseShape}
 }
 
 // list is entries on the device. Its block has room for so many keys, and then their values.
@@ -133,9 +157,14 @@ func unpackRows(r *exec.Runner, m *tile.Matrix, id int, top, bottom int64) *list
 	if between[1] <= between[0] {
 		return nil
 	}
-	t := r.NewTask()
-	src := readTile(t, m, id)
-	return listed(r, t, between[1]-between[0], func(l *gpuobject.Lease, dst spmat.Entries) kernel.Kernel {
-		return &spmat.Unpack{Src: src.in(l), First: between[0], Dst: dst}
+	return entriesOf(r, m, id).unpack(between[0], between[1])
+}
+
+// unpack lists the entries first to end-1.
+func (e entries) unpack(first, end int64) *list {
+	t := e.r.NewTask()
+	src := e.ask(t, t.Read)
+	return listed(e.r, t, end-first, func(l *gpuobject.Lease, dst spmat.Entries) kernel.Kernel {
+		return &spmat.Unpack{Src: src.in(l), First: first, Dst: dst}
 	})
 }

@@ -103,7 +103,7 @@ func (p *packer) pack(s *list) {
 	words := addRun(index, run)
 	t := r.NewTask()
 	src, numbers := t.Read(s.View, 0), t.Read(places, 0)
-	dst := tileRef{t.Ask(p.out.Append(words)), run.SparseShape}
+	dst := tileRef{index: t.Ask(p.out.Append(words)), SparseShape: run.SparseShape}
 	runNow(r, t, 4*s.len(), func(l *gpuobject.Lease) kernel.Kernel {
 		return &spmat.PackTile{Src: s.in(l, src), Places: numbers.In(l), Dst: dst.in(l)}
 	})

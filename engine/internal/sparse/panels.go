@@ -5,9 +5,6 @@ import (
 
 	"github.com/spillway-engine/spillway/engine/internal/exec"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
-	"github.com/spillway-engine/spillway/gpuobject"
-	"github.com/spillway-engine/spillway/internal/kernel"
-	"github.com/spillway-engine/spillway/internal/kernel/spmat"
 )
 
 const (
@@ -92,47 +89,4 @@ func cutBands(r *exec.Runner, m *tile.Matrix, height int64, take func(tile.Panel
 			first = next
 		}
 	}
-}
-
-// A product with a long vector waits on memory if the columns are scattered. It is then
-// quicker to read the matrix several times, each for a share of the vector that stays in the cache.
-const (
-	// sweepCells is the share of the vector, and mostSweeps the number beyond which the rereading costs more than it saves.
-	sweepCells = 4 << 20
-	mostSweeps = 5
-	// sweepReuse is the fewest entries to a column at which a share is used often enough.
-	sweepReuse = 4
-)
-
-// sweepsFor returns in how many sweeps a card should multiply a resident panel by a vector.
-// It goes by one tile: the columns are scattered if most of its entries need a sector of their own.
-func sweepsFor(r *exec.Runner, p tile.Panel) int64 {
-	width := p.Right - p.Left
-	sweeps := (width + sweepCells/2) / sweepCells
-	if sweeps < 2 || sweeps > mostSweeps || p.Index.NNZ < sweepReuse*width {
-		return 1
-	}
-	d := p.Derived()
-	if d.Sweeps == 0 {
-		middle := (len(p.Tiles) - 1) / 2
-		if d.Sweeps = 1; 3*sectorsUsed(r, p, middle) > p.Index.Runs[middle].NNZ {
-			d.Sweeps = sweeps
-		}
-	}
-	return d.Sweeps
-}
-
-// sectorsUsed returns how many sectors of the vector a tile of a panel reads.
-func sectorsUsed(r *exec.Runner, p tile.Panel, id int) int64 {
-	n := tile.CeilDiv(p.Right-p.Left, spmat.SectorCells)
-	t, marks := r.NewTask(), r.NewBlock(1, n+1)
-	defer marks.Release()
-	t.Write(marks, 0)
-	runNow(r, t, n, func(l *gpuobject.Lease) kernel.Kernel { return &kernel.Fill{Dst: l.Buffer(0)} })
-	t = r.NewTask()
-	src, dst := readTile(t, p.Matrix, id), t.Write(marks, 0)
-	runNow(r, t, src.NNZ, func(l *gpuobject.Lease) kernel.Kernel {
-		return &spmat.MarkSectors{Src: src.in(l), Left: p.Left, Marks: dst.In(l)}
-	})
-	return sumCounts(r, marks, n, src.NNZ)
 }

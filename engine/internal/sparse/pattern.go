@@ -7,20 +7,20 @@ import (
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/spmat"
+	"github.com/spillway-engine/spillway/internal/kernel/typed"
 )
 
 // A cellwise function that makes no zeros leaves a matrix's keys as they are. Such matrices share a [tile.Pattern].
 // They find each other's values with no search, and only the first to be transposed is sorted.
 
-// appendLike gives out a tile with the keys of tile id of like, and with the values of a list.
-func appendLike(out, like *tile.Matrix, id int, values *list) {
-	r, run := values.r, like.Index.Runs[id]
-	t := r.NewTask()
-	keys, src, dst := readTile(t, like, id), t.Read(values.View, 0), t.Ask(out.Append(addRun(out.Index, run)))
-	runNow(r, t, 3*run.NNZ, func(l *gpuobject.Lease) kernel.Kernel {
-		return &spmat.Revalue{Dst: l.Buffer(dst), Like: keys.in(l), Src: valuesAsColumn(r, 0, values.in(l, src).Values)}
+// copyKeys queues a copy of all but the values of a tile, to the tile of another matrix that has the same number.
+func copyKeys(e entries, to *tile.Matrix) {
+	t := e.r.NewTask()
+	src, dst := t.ReadSparse(e.m, e.id), t.Ask(gpuobject.InOut(to.Tiles[e.id]), nil)
+	values := e.NNZ * kernel.CellSize
+	t.Launch(e.NNZ, func(l *gpuobject.Lease) kernel.Kernel {
+		return &typed.MoveBytes{Dst: l.Buffer(dst).From(values), Src: l.Buffer(src).Slice(values, e.Size()-values)}
 	})
-	values.Release()
 }
 
 // valuesAsColumn returns the values of consecutive tiles as a column, in which each has room for a full tile's.
@@ -69,7 +69,7 @@ func permuted(r *exec.Runner, m *tile.Matrix, first, end int) *tile.Matrix {
 				for i := range sources {
 					sources[i] = l.Buffer(like.index + 1 + i)
 				}
-				return &spmat.Revalue{Dst: l.Buffer(dst), Like: like.in(l), Src: valuesAsColumn(r, from, sources...), Numbered: true}
+				return &spmat.Revalue{Dst: l.Buffer(dst), Like: like.in(l), Src: valuesAsColumn(r, from, sources...)}
 			})
 			request = gpuobject.InOut(out.Tiles[id])
 		}

@@ -51,16 +51,26 @@ func joinTiles(a, b *tile.Matrix, i, j int, terms *sorter) {
 	}
 }
 
-// sumCounts turns the n counts at the start of a block into offsets, and returns their sum.
-func sumCounts(r *exec.Runner, block tile.View, n, estimate int64) int64 {
+// prefixSum turns the n counts at the start of a block into offsets, which their sum follows.
+func prefixSum(r *exec.Runner, block tile.View, n int64) {
 	t := r.NewTask()
 	counts, workspace := t.Write(block, 0), t.Workspace(max(scans.PrefixSumWorkspace(n+1), 1))
 	runNow(r, t, 2*n, func(l *gpuobject.Lease) kernel.Kernel {
 		return &scans.PrefixSum{Data: counts.In(l), N: n + 1, Wide: true, Workspace: workspace.In(l)}
 	})
-	t = r.NewTask()
-	offsets := t.Read(block, 0)
+}
+
+// sumCounts is prefixSum, and returns the sum.
+func sumCounts(r *exec.Runner, block tile.View, n, estimate int64) int64 {
+	prefixSum(r, block, n)
+	return wordOf(r, block, n, estimate)
+}
+
+// wordOf waits for word number n of a block.
+func wordOf(r *exec.Runner, block tile.View, n, estimate int64) int64 {
+	t := r.NewTask()
+	words := t.Read(block, 0)
 	return t.Report(1, exec.Report{estimate}, func(l *gpuobject.Lease, to device.Buffer) kernel.Kernel {
-		return &reorg.Copy{Dst: kernel.View{Buffer: to}, Src: offsets.At(l, 0, n), Rows: 1, Cols: 1}
+		return &reorg.Copy{Dst: kernel.View{Buffer: to}, Src: words.At(l, 0, n), Rows: 1, Cols: 1}
 	})[0]
 }

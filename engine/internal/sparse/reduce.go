@@ -9,32 +9,43 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel/spmat"
 )
 
-// TimesDense multiplies a sparse matrix by a dense one, whose rows each fit in a tile.
-// If the dense one does not fit in the budget, the sparse one is cut by columns.
-type TimesDense struct{}
+// TimesDense multiplies a sparse matrix by its last argument, which is dense, and whose rows each fit in a tile.
+// If that does not fit in the budget, the sparse one is cut by columns.
+type TimesDense struct{ Formula *Formula }
 
 func (TimesDense) Traits(args []tile.Shape) op.Traits {
-	return op.Traits{Name: "sparse product", Shape: tile.Sized(args[0].Rows, args[1].Cols), TakesSparse: true}
+	return op.Traits{Name: "sparse product", Shape: tile.Sized(args[0].Rows, args[len(args)-1].Cols), TakesSparse: true}
 }
 
-func (TimesDense) Run(r *exec.Runner, out, args []tile.View) {
-	f := &rowFold{r: r, reduction: kernel.Dot, x: args[1], y: fill(r, out[0], 0)}
+func (s TimesDense) Run(r *exec.Runner, out, args []tile.View) {
+	f := &rowFold{r: r, reduction: kernel.Dot, formula: s.Formula, args: args, x: args[len(args)-1], y: zeros(r, out[0])}
 	width := int64(windowTiles(r, f.x, 3)) * f.x.TileRows
 	if width < f.x.Rows {
 		r.CutToBudget()
 	}
-	eachPanel(r, args[0], width, f.add)
+	eachPanel(r, args[0], width, func(p tile.Panel) {
+		if f.x.Cols > 1 || s.Formula != nil {
+			f.add(p)
+			return
+		}
+		for _, share := range sharesOf(r, p) {
+			f.add(share)
+		}
+	})
 }
 
 // ReduceRows reduces the entries of each row, and leaves out the zeros that are not stored. [kernel.Dot] counts them.
-type ReduceRows struct{ Reduction kernel.Reduction }
+type ReduceRows struct {
+	Reduction kernel.Reduction
+	Formula   *Formula
+}
 
 func (ReduceRows) Traits(args []tile.Shape) op.Traits {
 	return op.Traits{Name: "sparse aggregate", Shape: tile.Sized(args[0].Rows, 1), TakesSparse: true}
 }
 
 func (s ReduceRows) Run(r *exec.Runner, out, args []tile.View) {
-	f := &rowFold{r: r, reduction: s.Reduction, y: fill(r, out[0], s.Reduction.Identity())}
+	f := &rowFold{r: r, reduction: s.Reduction, formula: s.Formula, args: args, y: fill(r, out[0], s.Reduction.Identity())}
 	if s.Reduction == kernel.Sum {
 		f.carries = fill(r, r.NewView("(carry)", f.y.Rows, 1), 0)
 	}
@@ -43,7 +54,7 @@ func (s ReduceRows) Run(r *exec.Runner, out, args []tile.View) {
 }
 
 // ReduceAll is [ReduceRows] for all entries.
-type ReduceAll struct{ Reduction kernel.Reduction }
+type ReduceAll ReduceRows
 
 func (ReduceAll) Traits([]tile.Shape) op.Traits {
 	return op.Traits{Name: "sparse aggregate", Shape: tile.Sized(1, 1), TakesSparse: true}
@@ -56,11 +67,16 @@ func (s ReduceAll) Run(r *exec.Runner, out, args []tile.View) {
 		Operands:   1,
 	}
 	total, carry := fill(r, out[0], s.Reduction.Identity()), fill(r, r.NewView("(carry)", 1, 1), 0)
-	args[0].Touch()
+	m := args[0].Matrix
+	if m.Touch(); s.Formula != nil {
+		m = upright(r, args[0])
+	}
 	r.LookAhead(1)
-	for id, run := range args[0].Index.Runs {
-		t, k := r.NewTask(), overValues(r, program, run.NNZ)
-		src, dst, rest := t.ReadSparse(args[0].Matrix, id), t.Write(total, 0), t.Write(carry, 0)
+	for id, run := range m.Index.Runs {
+		e, t, k := s.Formula.at(r, m, id, args), r.NewTask(), overValues(r, program, run.NNZ)
+		ref, dst, rest := e.ask(t, t.Read), t.Write(total, 0), t.Write(carry, 0)
+		src := max(ref.index, ref.values) // the values come first in a tile
+		t.After(e.values.Release)
 		size := k.WorkspaceSize(r.WorkspaceLimit())
 		workspace := t.Workspace(max(size, 1))
 		t.Launch(run.NNZ, func(l *gpuobject.Lease) kernel.Kernel {
@@ -85,38 +101,50 @@ type rowFold struct {
 	reduction kernel.Reduction
 	// x is what a Dot multiplies by, and carries is for a Sum. Otherwise they have no matrix.
 	x, y, carries tile.View
-	sweeps        int64 // of the panel at hand
+	// formula may be nil, and args are those of its operator.
+	formula *Formula
+	args    []tile.View
+	// added says that y has the results of an earlier panel.
+	added bool
 }
 
-// add queues the tasks for one panel. Tiles that stay go many at a time.
+// add queues the tasks for one panel.
 func (f *rowFold) add(p tile.Panel) {
+	f.r.LookAhead(1)
+	f.addTiles(p, 0, len(p.Tiles))
+	f.added = true
+}
+
+// addTiles queues the tasks for the tiles end to stop-1 of a panel. Tiles that stay go many at a time.
+func (f *rowFold) addTiles(p tile.Panel, end, stop int) {
 	r, runs := f.r, p.Index.Runs
 	reach, most := windowTiles(r, f.y, 1), 1
-	if !r.Tight() {
-		most = int(min(max(r.Budget/4/(TileEntries(&r.Settings)*spmat.EntrySize), 1), spmat.MaxBatch))
+	if !r.Tight() && f.formula == nil {
+		most = batchTiles(r)
 	}
-	if f.sweeps = 1; most > 1 && f.x.Cols == 1 && !r.Processor.Host {
-		f.sweeps = sweepsFor(r, p)
-	}
-	for end := 0; end < len(runs) && r.OK(); {
+	for end < stop && r.OK() {
 		first := end
 		top := f.y.At(runs[first].First.Row(), 0)
 		bottom := func(id int) int { return f.y.At(runs[id].Last.Row(), 0) + 1 }
-		for end = first + 1; end < min(first+most, len(runs)) && bottom(end)-top <= reach; {
-			end++
+		batch := []entries{f.formula.at(r, p.Matrix, first, f.args)}
+		for end = first + 1; end < min(first+most, stop) && bottom(end)-top <= reach; end++ {
+			batch = append(batch, entriesOf(r, p.Matrix, end))
 		}
+		var used []int64
 		if bottom(end-1)-top <= reach {
-			f.queue(p, first, end, top, bottom(end-1))
-			continue
+			f.queue(p, batch, top, bottom(end-1))
+		} else {
+			used = occupied(r, p.Matrix, first, f.y.TileRows)
 		}
-		for used := occupied(r, p.Matrix, first, f.y.TileRows); len(used) > 0; {
+		for len(used) > 0 {
 			n := 1
 			for n < min(len(used), reach) && used[n] == used[n-1]+1 {
 				n++
 			}
-			f.queue(p, first, end, int(used[0]), int(used[n-1])+1)
+			f.queue(p, batch, int(used[0]), int(used[n-1])+1)
 			used = used[n:]
 		}
+		r.ReleaseLater(batch[0].values)
 	}
 }
 
@@ -144,17 +172,15 @@ func occupied(r *exec.Runner, m *tile.Matrix, id int, height int64) []int64 {
 	return bands
 }
 
-// queue folds the tiles first to end-1 of a panel into the tiles top to bottom-1 of the result.
-func (f *rowFold) queue(p tile.Panel, first, end, top, bottom int) {
+// queue folds consecutive tiles of a panel into the tiles top to bottom-1 of the result.
+func (f *rowFold) queue(p tile.Panel, batch []entries, top, bottom int) {
 	r, t := f.r, f.r.NewTask()
-	var refs []tileRef
+	var refs tileRefs
 	var nnz, largest int64
-	for id := first; id < end; id++ {
-		ref := readTile(t, p.Matrix, id)
-		refs, nnz, largest = append(refs, ref), nnz+ref.NNZ, max(largest, ref.NNZ)
+	for _, e := range batch {
+		refs, nnz, largest = append(refs, e.ask(t, t.Read)), nnz+e.NNZ, max(largest, e.NNZ)
 	}
-	r.LookAhead(1)
-	streamed, sweeps := t.Streamed, f.sweeps
+	streamed, fresh := t.Streamed, !f.added
 	var x, carries windowRef
 	y := window(f.y, top, bottom, t.Write)
 	if f.x.Matrix != nil {
@@ -166,10 +192,6 @@ func (f *rowFold) queue(p tile.Panel, first, end, top, bottom int) {
 	t.Streamed = streamed
 	workspace := t.CardWorkspace(spmat.SparseRowsWorkspace(len(refs), largest, f.y.Cols, r.WorkspaceLimit()))
 	t.Launch(nnz*(1+f.y.Cols), func(l *gpuobject.Lease) kernel.Kernel {
-		k := &spmat.SparseRows{Reduction: f.reduction, Sweeps: sweeps, X: x.in(l), Y: y.in(l), Carries: carries.in(l), Workspace: workspace.In(l)}
-		for _, ref := range refs {
-			k.Tiles = append(k.Tiles, ref.in(l))
-		}
-		return k
+		return &spmat.SparseRows{Tiles: refs.in(l), Reduction: f.reduction, Fresh: fresh, X: x.in(l), Y: y.in(l), Carries: carries.in(l), Workspace: workspace.In(l)}
 	})
 }

@@ -90,8 +90,9 @@ type Derived struct {
 	Panelings  []*Paneling
 	// Occupied lists, for a tile and a number of rows, the runs of so many rows in which the tile has entries.
 	Occupied map[[2]int64][]int64
-	// Sweeps is the number of sweeps that suits a product with a vector, or 0 if that is not known.
-	Sweeps int64
+	// Shares, if any, are the panels that suit a product with a vector. Surveyed says that this has been decided.
+	Shares   []Panel
+	Surveyed bool
 	// CrossReads counts the ranges that were read across the stored rows.
 	CrossReads int
 	// LastWrite says whether the write that made the matrix was tall (1) or wide (-1).
@@ -127,6 +128,9 @@ func (d *Derived) each(visit func(*Matrix)) {
 	}
 	if d.Transposed != nil {
 		visit(d.Transposed)
+	}
+	for _, share := range d.Shares {
+		visit(share.Matrix)
 	}
 	for _, p := range d.Panelings {
 		for _, kept := range p.Panels {

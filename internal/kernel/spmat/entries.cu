@@ -6,7 +6,7 @@ KERNEL locate_rows(Tile tile, i64 top, i64 bottom, i64* report) {
 
 KERNEL unpack(Tile tile, i64 first, Entries dst) {
   FOR_EACH(i, dst.n) {
-    dst.keys[i] = key_of(ids_of(tile)[place_of_entry(tile, first + i)], columns_of(tile)[first + i]);
+    dst.keys[i] = key_of(ids_of(tile)[place_of_entry(tile, first + i)], tile.columns[first + i]);
     dst.values[i] = tile.values[first + i];
   }
 }
@@ -67,7 +67,7 @@ KERNEL join_fill(Tile a, Tile b, const i64* offsets, const int* sources, i64 fir
       else high = middle;
     }
     const i64 partner = sources[low] + first + i - offsets[low];
-    dst.keys[i] = key_of(columns_of(a)[low], columns_of(b)[partner]);
+    dst.keys[i] = key_of(a.columns[low], b.columns[partner]);
     dst.values[i] = a.values[low] * b.values[partner];
   }
 }

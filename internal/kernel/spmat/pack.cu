@@ -80,10 +80,6 @@ KERNEL compact(Entries src, const int* places, i64 first, Entries dst) {
 KERNEL pack_tile(Entries src, const int* places, Tile dst) {
   FOR_EACH(i, src.n) {
     const int place = places[i + 1] - 1;
-    dst.values[i] = src.values[i];
-    columns_of(dst)[i] = (int)col_of_key(src.keys[i]);
-    if (places[i] == place) starts_of(dst)[place] = (int)i, ids_of(dst)[place] = (int)row_of_key(src.keys[i]);
-    if (i % SPARSE_CHUNK == 0) guide_of(dst)[i / SPARSE_CHUNK] = place;
-    if (i == src.n - 1) starts_of(dst)[place + 1] = (int)src.n, guide_of(dst)[i / SPARSE_CHUNK + 1] = place;
+    put_entry(dst, (int)i, place, places[i] == place, (int)row_of_key(src.keys[i]), (int)col_of_key(src.keys[i]), src.values[i]);
   }
 }

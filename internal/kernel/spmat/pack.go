@@ -235,19 +235,11 @@ func (*PackTile) Name() string { return "pack" }
 func (k *PackTile) OnHost(h kernel.Host) error {
 	keys, values := k.Src.on(h)
 	places, tile := memory.View[int32](h.Bytes(k.Places)), k.Dst.on(h)
-	copy(tile.Values, values)
 	kernel.Split(h, k.Src.Len(), 1, func(first, end int64) {
 		for i := first; i < end; i++ {
-			place := places[i+1] - 1
-			if tile.Columns[i] = int32(keys[i].Col()); places[i] == place {
-				tile.Starts[place], tile.IDs[place] = int32(i), int32(keys[i].Row())
-			}
-			if i%sparseChunk == 0 {
-				tile.guide[i/sparseChunk] = place
-			}
+			tile.put(int32(i), places[i+1]-1, places[i] != places[i+1], keys[i], values[i])
 		}
 	})
-	tile.Starts[k.Dst.Rows], tile.guide[len(tile.guide)-1] = int32(k.Dst.NNZ), int32(k.Dst.Rows-1)
 	return nil
 }
 

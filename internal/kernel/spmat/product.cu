@@ -4,11 +4,7 @@
 // rows that start within it. Its first row may have begun earlier, so that goes to the chunk's
 // head, and a second kernel folds the heads of each row in order.
 
-enum { SPARSE_BLOCK = 256, SPARSE_ITEMS = SPARSE_CHUNK / SPARSE_BLOCK, BATCH_TILES = 32, SECTOR_CELLS = 4 };
-
-typedef struct {
-  Tile of[BATCH_TILES];
-} Batch;
+enum { SPARSE_BLOCK = 256, SPARSE_ITEMS = SPARSE_CHUNK / SPARSE_BLOCK };
 
 typedef struct {
   i64* rows;
@@ -71,8 +67,8 @@ FUNCTION void fold_terms(int op, Tile tile, IN_SHARED const double* terms, Heads
 #endif
 }
 
-// Takes the columns left to right-1. The tile is read once and marked so, which leaves the cache to the vector.
-BOUNDED_KERNEL(SPARSE_BLOCK) times_vector(Heads heads, IN_PLACE Batch batch, IN_PLACE Window y, IN_PLACE Window x, i64 left, i64 right) {
+// The tile is read once and marked so, which leaves the cache to the vector.
+BOUNDED_KERNEL(SPARSE_BLOCK) times_vector(Heads heads, IN_PLACE Batch batch, IN_PLACE Window y, IN_PLACE Window x) {
   SHARED double terms[SPARSE_CHUNK];
   const Tile tile = batch.of[BLOCK_Y];
   const int base = BLOCK_X * SPARSE_CHUNK + THREAD, nnz = (int)tile.nnz;
@@ -81,16 +77,16 @@ BOUNDED_KERNEL(SPARSE_BLOCK) times_vector(Heads heads, IN_PLACE Batch batch, IN_
   double values[SPARSE_ITEMS], cells[SPARSE_ITEMS];
   // The loops are apart, so that all loads of one are in flight at once.
 #pragma unroll
-  for (int e = 0; e < SPARSE_ITEMS; e++) columns[e] = base + e * SPARSE_BLOCK < nnz ? LOAD_ONCE(columns_of(tile) + base + e * SPARSE_BLOCK) : -1;
+  for (int e = 0; e < SPARSE_ITEMS; e++) columns[e] = base + e * SPARSE_BLOCK < nnz ? LOAD_ONCE(tile.columns + base + e * SPARSE_BLOCK) : -1;
 #pragma unroll
   for (int e = 0; e < SPARSE_ITEMS; e++) {
-    const bool taken = columns[e] >= (int)left && columns[e] < (int)right;
+    const bool taken = columns[e] >= 0;
     const double* cell = x.tiles[taken ? (columns[e] >> bits) - first : 0] + (columns[e] & mask);
     cells[e] = taken ? LOAD_CONSTANT(cell) : 0.0;
     values[e] = taken ? LOAD_ONCE(tile.values + base + e * SPARSE_BLOCK) : 0.0;
   }
 #pragma unroll
-  for (int e = 0; e < SPARSE_ITEMS; e++) terms[THREAD + e * SPARSE_BLOCK] = values[e] * cells[e];
+  for (int e = 0; e < SPARSE_ITEMS; e++) terms[THREAD + e * SPARSE_BLOCK] = values[e] != 0 ? values[e] * cells[e] : 0.0;
   fold_terms(DOT, tile, terms, heads, &y, &y);
 }
 
@@ -107,27 +103,79 @@ BOUNDED_KERNEL(SPARSE_BLOCK) reduce_rows(Heads heads, IN_PLACE Batch batch, IN_P
   fold_terms((int)op, tile, terms, heads, &y, &carries);
 }
 
-// A thread takes one column of the result, over a chunk of the given length.
-KERNEL times_matrix(Heads heads, Tile tile, i64 chunks, i64 length, IN_PLACE Window y, IN_PLACE Window x) {
-  FOR_EACH(i, chunks * y.cols) {
-    const i64 chunk = i / y.cols, col = i % y.cols, end = min((chunk + 1) * length, tile.nnz);
-    int place = place_of_entry(tile, chunk * length);
-    if (col == 0) heads.rows[chunk] = ids_of(tile)[place];
-    for (i64 from = chunk * length; from < end; from = starts_of(tile)[++place]) {
-      double* cell = cell_in(&y, ids_of(tile)[place], col);
-      const int to = cell ? (int)min((i64)starts_of(tile)[place + 1], end) : 0;
-      double sum = 0;
-#pragma unroll 4
-      for (int e = (int)from; e < to; e++) sum = fma(tile.values[e], LOAD_CONSTANT(row_in(&x, columns_of(tile)[e]) + col), sum);
-      if (from == chunk * length) heads.values[i] = sum;
-      else if (cell) *cell += sum;
-    }
+// A block takes BAND columns of the result. A lane has LANE_CELLS of them, and fetches those of LANE_TERMS rows at once.
+enum { MOST_LANES = 8, LANE_CELLS = 4, LANE_TERMS = 4, BAND = MOST_LANES * LANE_CELLS };
+
+// Of a lane's cells, those within room exist.
+#define EACH_CELL(c) _Pragma("unroll") for (int c = 0; c < LANE_CELLS; c++) if (c * MOST_LANES < room)
+
+// Adds the entries from to to-1, each times its row of x from the given column on, to a lane's sums.
+FUNCTION void add_rows(Tile tile, int from, int to, const Window* x, int col, int room, IN_THREAD double* sums) {
+  double values[LANE_TERMS], cells[LANE_TERMS][LANE_CELLS];
+#pragma unroll
+  for (int k = 0; k < LANE_TERMS; k++) {
+    const int entry = min(from + k, to - 1);
+    const double* row = row_in(x, tile.columns[entry]) + col;
+    values[k] = from + k < to ? tile.values[entry] : 0.0;
+#pragma unroll
+    for (int c = 0; c < LANE_CELLS; c++) cells[k][c] = values[k] != 0 && c * MOST_LANES < room ? LOAD_CONSTANT(row + c * MOST_LANES) : 0.0;
+  }
+#pragma unroll
+  for (int k = 0; k < LANE_TERMS; k++) {
+#pragma unroll
+    for (int c = 0; c < LANE_CELLS; c++) sums[c] = fma(values[k], cells[k][c], sums[c]);
   }
 }
 
-KERNEL fold_heads(Heads heads, i64 count, i64 op, IN_PLACE Window y, IN_PLACE Window carries) {
-  FOR_EACH(i, count * y.cols) {
-    const i64 first = i / y.cols, col = i % y.cols, row = heads.rows[first];
+// Makes width columns of the result, from left on. The chunk is cut again into a run for each group of lanes, and the
+// heads of those meet in shared memory. Unless it adds, a row that starts in the tile is known to be 0 so far.
+BOUNDED_KERNEL(SPARSE_BLOCK, 3) times_matrix(Heads heads, IN_PLACE Batch batch, IN_PLACE Window y, IN_PLACE Window x, i64 chunks, i64 left, i64 width,
+                                             i64 lanes, i64 adds) {
+  SHARED double parts[LANE_CELLS][SPARSE_BLOCK];
+  SHARED int part_rows[SPARSE_BLOCK];
+  const Tile tile = batch.of[BLOCK_X / (int)chunks];
+  const int step = (int)lanes, lane = THREAD & (step - 1), own = BLOCK_Y * BAND + lane, room = (int)width - own, col = (int)left + own;
+  const int base = BLOCK_X % (int)chunks * SPARSE_CHUNK, nnz = (int)tile.nnz;
+  int entry = min(base + (THREAD - lane) * SPARSE_ITEMS, nnz), place = place_of_entry(tile, min(entry, nnz - 1));
+  const int end = min(entry + step * SPARSE_ITEMS, nnz), first_row = ids_of(tile)[place];
+  int stop = starts_of(tile)[place + 1], row = first_row;
+  bool head = starts_of(tile)[place] < entry || entry == 0;
+  part_rows[THREAD] = head ? row : -1;
+  double* cells = row_if_in(&y, row);
+  double sums[LANE_CELLS] = {0};
+  if (adds && cells && !head) EACH_CELL(c) sums[c] = cells[col + c * MOST_LANES];
+  while (entry < end) {
+    const int to = min(stop, end);
+    if (cells) add_rows(tile, entry, to, &x, col, room, sums);
+    entry = cells ? min(entry + LANE_TERMS, to) : to;
+    if (entry < stop || entry == end) continue;
+    EACH_CELL(c) {
+      if (head) parts[c][THREAD] = sums[c];
+      else if (cells) cells[col + c * MOST_LANES] = sums[c];
+    }
+    place++;
+    head = false, stop = starts_of(tile)[place + 1], row = ids_of(tile)[place], cells = row_if_in(&y, row);
+    EACH_CELL(c) sums[c] = adds && cells ? cells[col + c * MOST_LANES] : 0.0;
+  }
+  if (head) EACH_CELL(c) parts[c][THREAD] = sums[c];
+  BARRIER();
+  if (!head && cells) {
+    for (int next = THREAD + step; next < SPARSE_BLOCK && part_rows[next] == row; next += step) EACH_CELL(c) sums[c] += parts[c][next];
+    EACH_CELL(c) cells[col + c * MOST_LANES] = sums[c];
+  }
+  if (THREAD >= step) return;
+  if (own == 0) heads.rows[BLOCK_X] = first_row;
+  EACH_CELL(c) {
+    double sum = 0;
+    for (int next = THREAD; next < SPARSE_BLOCK && part_rows[next] == first_row; next += step) sum += parts[c][next];
+    heads.values[BLOCK_X * width + own + c * MOST_LANES] = sum;
+  }
+}
+
+// The heads have width columns of the result, from left on.
+KERNEL fold_heads(Heads heads, i64 count, i64 left, i64 width, i64 op, IN_PLACE Window y, IN_PLACE Window carries) {
+  FOR_EACH(i, count * width) {
+    const i64 first = i / width, col = i % width, row = heads.rows[first];
     if (first > 0 && heads.rows[first - 1] == row) continue;
     i64 end = first + 1;
     for (i64 step = 1; step > 0;) {  // gallops to the end of the run, so that the loop below need not look
@@ -137,12 +185,17 @@ KERNEL fold_heads(Heads heads, i64 count, i64 op, IN_PLACE Window y, IN_PLACE Wi
     Tally t = identity((int)op);
 #pragma unroll 4
     for (i64 slot = first; slot < end; slot++) {
-      t = merge((int)op, t, tally(heads.values[slot * y.cols + col], op == SUM ? heads.carries[slot] : 0));
+      t = merge((int)op, t, tally(heads.values[slot * width + col], op == SUM ? heads.carries[slot] : 0));
     }
-    deliver((int)op, &y, &carries, row, col, t);
+    deliver((int)op, &y, &carries, row, left + col, t);
   }
 }
 
-KERNEL mark_sectors(Tile tile, i64 left, i64* marks) {
-  FOR_EACH(i, tile.nnz) marks[(columns_of(tile)[i] - left) / SECTOR_CELLS] = 1;
+KERNEL list_terms(Tile tile, double* columns, double* terms, IN_PLACE Window factors) {
+  FOR_EACH(i, tile.nnz) {
+    const double* factor = factors.count ? row_if_in(&factors, ids_of(tile)[place_of_entry(tile, i)]) : 0;
+    if (factors.count && !factor) continue;
+    columns[i] = tile.columns[i] + 1.0;
+    terms[i] = factor && tile.values[i] != 0 ? tile.values[i] * *factor : tile.values[i];
+  }
 }

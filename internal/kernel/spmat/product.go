@@ -12,17 +12,11 @@ import (
 //go:embed product.cu
 var productSource string
 
-const (
-	// MaxBatch is the most tiles in a [SparseRows].
-	MaxBatch = 32
-	// shortestChunk is the fewest entries that a thread multiplies with a matrix.
-	shortestChunk = 64
-	// SectorCells is the number of cells that a card's cache fetches together.
-	SectorCells = 4
-)
+// A block multiplies band columns of a matrix, with up to mostLanes threads to an entry.
+const band, mostLanes = 32, 8
 
 var (
-	markSectorsCode = kernel.Load("mark_sectors", sparseSource, productSource)
+	listTermsCode   = kernel.Load("list_terms", sparseSource, productSource)
 	timesVectorCode = kernel.Load("times_vector", sparseSource, productSource)
 	reduceRowsCode  = kernel.Load("reduce_rows", sparseSource, productSource)
 	timesMatrixCode = kernel.Load("times_matrix", sparseSource, productSource)
@@ -37,22 +31,22 @@ type SparseRows struct {
 	Tiles     []SparseTile
 	Reduction kernel.Reduction
 	X, Y      Window
-	// Sweeps, if above 1, makes a card take so many shares of a vector X in turn, each of which its cache can hold.
-	Sweeps int64
+	// Fresh says that Y is still 0 in all rows of the tiles but the first, so that they need not be read.
+	Fresh bool
 	// Carries keeps, for a Sum, what rounding took from Y.
 	Carries Window
-	// Workspace has [SparseRowsWorkspace] bytes. Its size sets the order of rounding.
+	// Workspace has [SparseRowsWorkspace] bytes.
 	Workspace memory.Buffer
 }
 
 // SparseRowsWorkspace returns the bytes that a card needs for so many tiles of at most nnz
 // entries, and a result of the given width. It exceeds limit only where it cannot do with less.
 func SparseRowsWorkspace(tiles int, nnz, width, limit int64) int64 {
+	column := kernel.CeilDiv(nnz, sparseChunk) * kernel.CellSize
 	if width == 1 {
-		return int64(tiles) * kernel.CeilDiv(nnz, sparseChunk) * 3 * kernel.CellSize
+		return int64(tiles) * 3 * column
 	}
-	head := (1 + width) * kernel.CellSize
-	return max(1, min(kernel.CeilDiv(nnz, shortestChunk), limit/head)) * head
+	return max(min(int64(tiles)*(1+width)*column, limit), (1+min(width, band))*column)
 }
 
 // Name implements [kernel.Kernel].
@@ -74,6 +68,8 @@ func (k *SparseRows) OnHost(h kernel.Host) error {
 				row, from, to := int64(tile.IDs[place]), tile.Starts[place], tile.Starts[place+1]
 				switch dst, values := y.from(row, 0), tile.Values[from:to]; {
 				case dst == nil:
+				case len(x.tiles) > 0 && t.Values.Size > 0:
+					addNonZeros(dst[:y.cols], tile.Columns[from:to], values, x)
 				case len(x.tiles) > 0:
 					addProduct(dst[:y.cols], tile.Columns[from:to], values, x)
 				case k.Reduction == kernel.Dot:
@@ -85,6 +81,15 @@ func (k *SparseRows) OnHost(h kernel.Host) error {
 		})
 	}
 	return nil
+}
+
+// addNonZeros is addProduct for values of which some may be 0.
+func addNonZeros(dst []float64, columns []int32, values []float64, x *hostWindow) {
+	for n := slices.Index(values, 0); n >= 0; n = slices.Index(values, 0) {
+		addProduct(dst, columns[:n], values[:n], x)
+		columns, values = columns[n+1:], values[n+1:]
+	}
+	addProduct(dst, columns, values, x)
 }
 
 // addProduct adds a sparse row times x to dst.
@@ -117,76 +122,86 @@ func (k *SparseRows) heads(count int64) []kernel.Arg {
 	return args
 }
 
-func (k *SparseRows) foldHeads(g kernel.GPU, count int64) error {
-	return kernel.LaunchEach(g, foldHeadsCode, count*k.Y.Cols, k.heads(count), kernel.Ints(count, int64(k.Reduction)), k.Y.args(), k.Carries.args())
+func (k *SparseRows) foldHeads(g kernel.GPU, count, left, width int64) error {
+	return kernel.LaunchEach(g, foldHeadsCode, count*width, k.heads(count), kernel.Ints(count, left, width, int64(k.Reduction)), k.Y.args(), k.Carries.args())
 }
 
 // OnGPU implements [kernel.Kernel].
 func (k *SparseRows) OnGPU(g kernel.GPU) error {
+	var chunks int64
+	for _, t := range k.Tiles {
+		chunks = max(chunks, t.chunks())
+	}
 	if k.Y.Cols > 1 {
-		return k.timesMatrix(g)
+		return k.timesMatrix(g, chunks)
 	}
-	shape, batch := kernel.Shape{GridY: len(k.Tiles), Block: kernel.BlockThreads}, make([]kernel.Arg, 0, 3*MaxBatch)
-	for _, t := range k.Tiles {
-		shape.GridX, batch = max(shape.GridX, int(t.chunks())), append(batch, t.args()...)
-	}
-	count := int64(shape.GridX * shape.GridY)
-	sweep := func(code *kernel.Code, last ...[]kernel.Arg) error {
-		if err := g.Launch(code, shape, slices.Concat(k.heads(count), batch[:cap(batch)], k.Y.args(), slices.Concat(last...))...); err != nil {
-			return err
-		}
-		return k.foldHeads(g, count)
-	}
+	count, code, last := chunks*int64(len(k.Tiles)), timesVectorCode, k.X.args()
 	if len(k.X.Tiles) == 0 {
-		return sweep(reduceRowsCode, k.Carries.args(), kernel.Ints(int64(k.Reduction)))
+		code, last = reduceRowsCode, append(k.Carries.args(), kernel.Int(int64(k.Reduction)))
 	}
-	left, sweeps, length := k.X.First*k.X.TileRows, max(k.Sweeps, 1), int64(0)
-	for _, tile := range k.X.Tiles {
-		length += tile.Size / kernel.CellSize
+	shape := kernel.Shape{GridX: int(chunks), GridY: len(k.Tiles), Block: kernel.BlockThreads}
+	if err := g.Launch(code, shape, slices.Concat(k.heads(count), batchArgs(k.Tiles), k.Y.args(), last)...); err != nil {
+		return err
 	}
-	for i := range sweeps {
-		if err := sweep(timesVectorCode, k.X.args(), kernel.Ints(left+length*i/sweeps, left+length*(i+1)/sweeps)); err != nil {
-			return err
+	return k.foldHeads(g, count, 0, 1)
+}
+
+// timesMatrix takes as many tiles at once as the workspace has heads for, or else as many columns.
+func (k *SparseRows) timesMatrix(g kernel.GPU, chunks int64) error {
+	const mostBands = 1<<16 - 1
+	cols, room := k.Y.Cols, k.Workspace.Size/kernel.CellSize/chunks
+	step := min(cols, mostBands*band)
+	if room <= step {
+		step = (room - 1) / band * band
+	}
+	for tiles := range slices.Chunk(k.Tiles, int(room/(1+step))) {
+		count := chunks * int64(len(tiles))
+		for left := int64(0); left < cols; left += step {
+			width := min(step, cols-left)
+			shape := kernel.Shape{GridX: int(count), GridY: int(kernel.CeilDiv(width, band)), Block: kernel.BlockThreads}
+			sizes := append(kernel.Ints(chunks, left, width, min(kernel.CeilPow2(width), mostLanes)), kernel.Bool(!k.Fresh))
+			if err := g.Launch(timesMatrixCode, shape, slices.Concat(k.heads(count), batchArgs(tiles), k.Y.args(), k.X.args(), sizes)...); err != nil {
+				return err
+			}
+			if err := k.foldHeads(g, count, left, width); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func (k *SparseRows) timesMatrix(g kernel.GPU) error {
-	for _, t := range k.Tiles {
-		length := max(shortestChunk, kernel.CeilDiv(t.NNZ, k.Workspace.Size/((1+k.Y.Cols)*kernel.CellSize)))
-		chunks := kernel.CeilDiv(t.NNZ, length)
-		err := kernel.LaunchEach(g, timesMatrixCode, chunks*k.Y.Cols, k.heads(chunks), t.args(), kernel.Ints(chunks, length), k.Y.args(), k.X.args())
-		if err == nil {
-			err = k.foldHeads(g, chunks)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// MarkSectors sets an int64 of Marks to 1 for each run of [SectorCells] columns, from Left on, in which a tile has an entry.
-type MarkSectors struct {
-	Src   SparseTile
-	Left  int64
-	Marks memory.Buffer
+// ListTerms writes the column of each entry, counted from 1, and its value. With Factors, which is
+// a column, it takes only the rows that those have, and multiplies each value by that of its row.
+type ListTerms struct {
+	Src            SparseTile
+	Factors        Window
+	Columns, Terms memory.Buffer
 }
 
 // Name implements [kernel.Kernel].
-func (*MarkSectors) Name() string { return "mark sectors" }
+func (*ListTerms) Name() string { return "list terms" }
 
 // OnHost implements [kernel.Kernel].
-func (k *MarkSectors) OnHost(h kernel.Host) error {
-	marks := memory.View[int64](h.Bytes(k.Marks))
-	for _, col := range k.Src.on(h).Columns {
-		marks[(int64(col)-k.Left)/SectorCells] = 1
-	}
+func (k *ListTerms) OnHost(h kernel.Host) error {
+	src, factors, columns, terms := k.Src.on(h), k.Factors.on(h), kernel.Cells(h, k.Columns), kernel.Cells(h, k.Terms)
+	src.eachRun(h, 1, func(row, first, end int64) {
+		factor := 1.0
+		if cell := factors.from(row, 0); cell != nil {
+			factor = cell[0]
+		} else if len(factors.tiles) > 0 {
+			return
+		}
+		for i := first; i < end; i++ {
+			if columns[i], terms[i] = float64(src.Columns[i])+1, 0; src.Values[i] != 0 {
+				terms[i] = src.Values[i] * factor
+			}
+		}
+	})
 	return nil
 }
 
 // OnGPU implements [kernel.Kernel].
-func (k *MarkSectors) OnGPU(g kernel.GPU) error {
-	return kernel.LaunchEach(g, markSectorsCode, k.Src.NNZ, k.Src.args(), kernel.Ints(k.Left), kernel.Pointers(k.Marks))
+func (k *ListTerms) OnGPU(g kernel.GPU) error {
+	return kernel.LaunchEach(g, listTermsCode, k.Src.NNZ, k.Src.args(), kernel.Pointers(k.Columns, k.Terms), k.Factors.args())
 }

@@ -12,22 +12,23 @@ import (
 //go:embed sample.cu
 var sampleSource string
 
-// These kernels find the values of other matrices at a list of keys. Entries
-// whose cells lie outside the given tiles keep their values, for another launch to set.
+// These kernels find the values of other matrices at the entries of a tile At, and write them to its Values.
+// Entries whose cells lie outside the given tiles keep their values, for another launch to set.
 
 var (
 	gatherCellsCode = kernel.Load("gather_cells", sparseSource, sampleSource)
 	scatterTileCode = kernel.Load("scatter_tile", sparseSource, sampleSource)
 	lookUpCode      = kernel.Load("look_up", sparseSource, sampleSource)
 	revalueCode     = kernel.Load("revalue", sparseSource, sampleSource)
+	meetRowsCode    = kernel.Load("meet_rows", sparseSource, sampleSource)
 	dotRowsCode     = kernel.Load("dot_rows", sparseSource, sampleSource)
 )
 
 // GatherCells gives entries the cells of a dense matrix, or of a row or a column that is repeated.
 type GatherCells struct {
-	Entries Entries
-	Src     Window
-	Span    kernel.Span
+	At   SparseTile
+	Src  Window
+	Span kernel.Span
 }
 
 // Name implements [kernel.Kernel].
@@ -35,12 +36,13 @@ func (*GatherCells) Name() string { return "gather cells" }
 
 // OnHost implements [kernel.Kernel].
 func (k *GatherCells) OnHost(h kernel.Host) error {
-	keys, values := k.Entries.on(h)
-	src := k.Src.on(h)
+	at, src := k.At.on(h), k.Src.on(h)
 	mask := [...]Key{kernel.PerRow: KeyOf(MaxSide, 0), kernel.PerCol: KeyOf(0, MaxSide), kernel.PerCell: KeyOf(MaxSide, MaxSide)}[k.Span]
-	kernel.ForEach(h, k.Entries.Len(), func(i int64) {
-		if cell := src.from((keys[i] & mask).Row(), (keys[i] & mask).Col()); cell != nil {
-			values[i] = cell[0]
+	at.eachRun(h, 1, func(row, first, end int64) {
+		for i := first; i < end; i++ {
+			if cell := src.from(row&mask.Row(), int64(at.Columns[i])&mask.Col()); cell != nil {
+				at.Values[i] = cell[0]
+			}
 		}
 	})
 	return nil
@@ -48,7 +50,7 @@ func (k *GatherCells) OnHost(h kernel.Host) error {
 
 // OnGPU implements [kernel.Kernel].
 func (k *GatherCells) OnGPU(g kernel.GPU) error {
-	return kernel.LaunchEach(g, gatherCellsCode, k.Entries.Len(), k.Entries.args(), kernel.Ints(int64(k.Span&kernel.PerRow), int64(k.Span&kernel.PerCol)), k.Src.args())
+	return kernel.LaunchEach(g, gatherCellsCode, k.At.NNZ, k.At.args(), kernel.Ints(int64(k.Span&kernel.PerRow), int64(k.Span&kernel.PerCol)), k.Src.args())
 }
 
 // ScatterTile writes the entries of a sparse tile, transposed if Flip, into a dense matrix that has so many Rows and starts at Row and Col.
@@ -87,8 +89,8 @@ func (k *ScatterTile) OnGPU(g kernel.GPU) error {
 
 // LookUp gives entries the values that a sparse tile has for them.
 type LookUp struct {
-	Entries Entries
-	Src     SparseTile
+	At  SparseTile
+	Src SparseTile
 }
 
 // Name implements [kernel.Kernel].
@@ -96,19 +98,12 @@ func (*LookUp) Name() string { return "look up" }
 
 // OnHost implements [kernel.Kernel].
 func (k *LookUp) OnHost(h kernel.Host) error {
-	keys, values := k.Entries.on(h)
-	src := k.Src.on(h)
-	kernel.Split(h, k.Entries.Len(), 4, func(first, end int64) {
-		row, from, to := int64(-1), 0, 0
+	at, src := k.At.on(h), k.Src.on(h)
+	at.eachRun(h, 4, func(row, first, end int64) {
+		columns, values := src.row(row)
 		for i := first; i < end; i++ {
-			if keys[i].Row() != row {
-				row, from, to = keys[i].Row(), 0, 0
-				if place, found := slices.BinarySearch(src.IDs, int32(row)); found {
-					from, to = int(src.Starts[place]), int(src.Starts[place+1])
-				}
-			}
-			if at, found := slices.BinarySearch(src.Columns[from:to], int32(keys[i].Col())); found {
-				values[i] = src.Values[from+at]
+			if place, found := slices.BinarySearch(columns, at.Columns[i]); found {
+				at.Values[i] = values[place]
 			}
 		}
 	})
@@ -117,12 +112,12 @@ func (k *LookUp) OnHost(h kernel.Host) error {
 
 // OnGPU implements [kernel.Kernel].
 func (k *LookUp) OnGPU(g kernel.GPU) error {
-	return kernel.LaunchEach(g, lookUpCode, k.Entries.Len(), k.Entries.args(), k.Src.args())
+	return kernel.LaunchEach(g, lookUpCode, k.At.NNZ, k.At.args(), k.Src.args())
 }
 
 // DotRows gives entries the cells of Left t(Right). The tiles of both hold whole rows.
 type DotRows struct {
-	Entries     Entries
+	At          SparseTile
 	Left, Right Window
 }
 
@@ -131,12 +126,11 @@ func (*DotRows) Name() string { return "sampled product" }
 
 // OnHost implements [kernel.Kernel].
 func (k *DotRows) OnHost(h kernel.Host) error {
-	keys, values := k.Entries.on(h)
-	left, right, depth := k.Left.on(h), k.Right.on(h), k.Left.Cols
-	kernel.Split(h, k.Entries.Len(), depth, func(first, end int64) {
-		for i := first; i < end; i++ {
-			if u, v := left.from(keys[i].Row(), 0), right.from(keys[i].Col(), 0); u != nil && v != nil {
-				values[i] = vector.Dot(u[:depth], v[:depth])
+	at, left, right, depth := k.At.on(h), k.Left.on(h), k.Right.on(h), k.Left.Cols
+	at.eachRun(h, depth, func(row, first, end int64) {
+		for i, u := first, left.from(row, 0); i < end && u != nil; i++ {
+			if v := right.from(int64(at.Columns[i]), 0); v != nil {
+				at.Values[i] = vector.Dot(u[:depth], v[:depth])
 			}
 		}
 	})
@@ -145,17 +139,79 @@ func (k *DotRows) OnHost(h kernel.Host) error {
 
 // OnGPU implements [kernel.Kernel].
 func (k *DotRows) OnGPU(g kernel.GPU) error {
-	lanes := min(kernel.CeilPow2(kernel.CeilDiv(k.Left.Cols, 4)), 32)
-	return kernel.LaunchEach(g, dotRowsCode, k.Entries.Len()*lanes, k.Entries.args(), kernel.Ints(lanes), k.Left.args(), k.Right.args())
+	run, lanes := int64(64), int64(8) // the entries of a group of threads, and its size
+	if _, openCL := g.(kernel.OpenCL); openCL {
+		lanes = 1
+	}
+	shape := kernel.Shape{GridX: int(kernel.CeilDiv(kernel.CeilDiv(k.At.NNZ, run)*lanes, kernel.BlockThreads)), GridY: 1, Block: kernel.BlockThreads}
+	return g.Launch(dotRowsCode, shape, slices.Concat(k.At.args(), k.Left.args(), k.Right.args())...)
+}
+
+// MeetRows adds the cells of Left t(Right) to entries. Right has up to [MaxBatch] tiles.
+type MeetRows struct {
+	At, Left SparseTile
+	Right    []SparseTile
+}
+
+// Name implements [kernel.Kernel].
+func (*MeetRows) Name() string { return "masked product" }
+
+// terms returns the usual length of the rows whose columns are looked for.
+func (k *MeetRows) terms() int64 {
+	return min(k.Left.NNZ/k.Left.Rows, k.Right[0].NNZ/k.Right[0].Rows)
+}
+
+// OnHost implements [kernel.Kernel].
+func (k *MeetRows) OnHost(h kernel.Host) error {
+	at, left, right := k.At.on(h), k.Left.on(h), make([]SparseParts, len(k.Right))
+	for i, t := range k.Right {
+		right[i] = t.on(h)
+	}
+	at.eachRun(h, 8*k.terms(), func(row, first, end int64) {
+		columns, values := left.row(row)
+		for i := first; i < end && columns != nil; i++ {
+			for t := range right {
+				if others, factors := right[t].row(int64(at.Columns[i])); len(others) < len(columns) {
+					at.Values[i] += meet(others, factors, columns, values)
+				} else {
+					at.Values[i] += meet(columns, values, others, factors)
+				}
+			}
+		}
+	})
+	return nil
+}
+
+// meet returns the dot product of two sparse rows, of which the first is the shorter.
+func meet(few []int32, x []float64, many []int32, y []float64) (sum float64) {
+	search, j := len(many) > 8*len(few), 0
+	for i, col := range few {
+		if search {
+			skipped, _ := slices.BinarySearch(many[j:], col)
+			j += skipped
+		}
+		for j < len(many) && many[j] < col {
+			j++
+		}
+		if j < len(many) && many[j] == col {
+			sum += x[i] * y[j]
+		}
+	}
+	return sum
+}
+
+// OnGPU implements [kernel.Kernel].
+func (k *MeetRows) OnGPU(g kernel.GPU) error {
+	lanes := min(kernel.CeilPow2(kernel.CeilDiv(k.terms(), 4)), 32)
+	return kernel.LaunchEach(g, meetRowsCode, k.At.NNZ*lanes, k.At.args(), kernel.Ints(lanes), k.Left.args(), kernel.Ints(int64(len(k.Right))), batchArgs(k.Right))
 }
 
 // Revalue makes a tile with the keys of another, and with values from a column.
-// Those are in the entries' order, or if Numbered in the rows, counted from 1, that the other's values name.
+// Those are in the rows, counted from 1, that the other's values name.
 type Revalue struct {
-	Dst      memory.Buffer
-	Like     SparseTile
-	Src      Window
-	Numbered bool
+	Dst  memory.Buffer
+	Like SparseTile
+	Src  Window
 }
 
 // Name implements [kernel.Kernel].
@@ -166,11 +222,7 @@ func (k *Revalue) OnHost(h kernel.Host) error {
 	dst, like, src, n := kernel.Cells(h, k.Dst), kernel.Cells(h, k.Like.Buffer), k.Src.on(h), k.Like.NNZ
 	copy(dst[n:], like[n:k.Like.Size()/kernel.CellSize])
 	kernel.ForEach(h, n, func(i int64) {
-		row := i
-		if k.Numbered {
-			row = int64(like[i]) - 1
-		}
-		if cell := src.from(row, 0); cell != nil {
+		if cell := src.from(int64(like[i])-1, 0); cell != nil {
 			dst[i] = cell[0]
 		}
 	})
@@ -180,5 +232,5 @@ func (k *Revalue) OnHost(h kernel.Host) error {
 // OnGPU implements [kernel.Kernel].
 func (k *Revalue) OnGPU(g kernel.GPU) error {
 	words := k.Like.Size() / kernel.CellSize
-	return kernel.LaunchEach(g, revalueCode, words, kernel.Pointers(k.Dst), k.Like.args(), []kernel.Arg{kernel.Int(words), kernel.Bool(k.Numbered)}, k.Src.args())
+	return kernel.LaunchEach(g, revalueCode, words, kernel.Pointers(k.Dst), k.Like.args(), kernel.Ints(words), k.Src.args())
 }

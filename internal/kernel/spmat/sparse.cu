@@ -1,6 +1,6 @@
 // What the sparse kernels share. sparse.go describes the layouts.
 
-enum { SPARSE_CHUNK = 2048, WINDOW_TILES = 64 };
+enum { SPARSE_CHUNK = 2048, WINDOW_TILES = 64, BATCH_TILES = 32 };
 
 typedef struct {
   u64* keys;
@@ -10,8 +10,13 @@ typedef struct {
 
 typedef struct {
   double* values;
+  int* columns;
   i64 rows, nnz;
 } Tile;
+
+typedef struct {
+  Tile of[BATCH_TILES];
+} Batch;
 
 typedef struct {
   i64 first, count, row_bits, col_bits, across, cols;
@@ -22,8 +27,7 @@ FUNCTION u64 key_of(i64 row, i64 col) { return (u64)row << 32 | (u64)col; }
 FUNCTION i64 row_of_key(u64 key) { return (i64)(key >> 32); }
 FUNCTION i64 col_of_key(u64 key) { return (i64)(key & 0xffffffffu); }
 
-FUNCTION int* columns_of(Tile t) { return (int*)(t.values + t.nnz); }
-FUNCTION int* starts_of(Tile t) { return columns_of(t) + t.nnz; }
+FUNCTION int* starts_of(Tile t) { return t.columns + t.nnz; }
 FUNCTION int* ids_of(Tile t) { return starts_of(t) + t.rows + 1; }
 FUNCTION int* guide_of(Tile t) { return ids_of(t) + t.rows; }
 
@@ -45,8 +49,20 @@ FUNCTION int place_of_entry(Tile t, i64 entry) {
 
 // Returns the place of a row among the tile's, or -1.
 FUNCTION int place_of_row(Tile t, i64 row) {
-  const int place = first_from(ids_of(t), 0, (int)t.rows, row);
-  return place < t.rows && ids_of(t)[place] == row ? place : -1;
+  const int* ids = ids_of(t);
+  const int last = (int)t.rows - 1;
+  if (row < ids[0] || row > ids[last]) return -1;
+  // Rows rise by 1 at least, so only the gaps among them are left to search.
+  const int place = first_from(ids, max(last - (ids[last] - (int)row), 0), min((int)row - ids[0], last), row);
+  return ids[place] == row ? place : -1;
+}
+
+// Writes an entry of a new tile, which lies in its listed row number place.
+FUNCTION void put_entry(Tile t, int entry, int place, bool starts_row, int row, int col, double value) {
+  t.values[entry] = value, t.columns[entry] = col;
+  if (starts_row) starts_of(t)[place] = entry, ids_of(t)[place] = row;
+  if (entry % SPARSE_CHUNK == 0) guide_of(t)[entry / SPARSE_CHUNK] = place;
+  if (entry == t.nnz - 1) starts_of(t)[place + 1] = entry + 1, guide_of(t)[entry / SPARSE_CHUNK + 1] = place;
 }
 
 // Returns null for a cell outside the window.
@@ -57,6 +73,12 @@ FUNCTION double* cell_in(const Window* w, i64 row, i64 col) {
 }
 
 // Returns a row that the window has, of a matrix whose tiles hold whole rows.
-FUNCTION const double* row_in(const Window* w, int row) {
-  return w->tiles[(row >> w->row_bits) - w->first] + (row & ((1LL << w->row_bits) - 1)) * w->cols;
+FUNCTION double* row_in(const Window* w, int row) {
+  const int bits = (int)w->row_bits;
+  return w->tiles[(row >> bits) - (int)w->first] + (i64)(int)(row & ((1u << bits) - 1)) * (int)w->cols;
+}
+
+// Is row_in, but null for a row outside the window.
+FUNCTION double* row_if_in(const Window* w, int row) {
+  return (unsigned)((row >> (int)w->row_bits) - (int)w->first) < (unsigned)w->count ? row_in(w, row) : 0;
 }

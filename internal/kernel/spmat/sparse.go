@@ -18,12 +18,15 @@ const (
 	sparseChunk = 2048
 	// MaxWindow is the most tiles in a [Window].
 	MaxWindow = 64
+	// MaxBatch is the most sparse tiles that a kernel takes at once.
+	MaxBatch = 32
 	// MaxSide is the most rows or columns of a sparse matrix.
 	MaxSide = 1<<31 - 1
 	// EntrySize is the bytes of a key and its value.
 	EntrySize = 16
 
 	indexSize = 4
+	tileArgs  = 4
 )
 
 // Key is a row and a column. Keys rise in row-major order.
@@ -105,6 +108,46 @@ func (p *SparseParts) placeOf(entry int64) int {
 	return place - 1
 }
 
+// row returns the columns and values of a row, which may have none.
+func (p *SparseParts) row(row int64) ([]int32, []float64) {
+	last := int64(len(p.IDs) - 1)
+	if row < int64(p.IDs[0]) || row > int64(p.IDs[last]) {
+		return nil, nil
+	}
+	low, high := max(last-(int64(p.IDs[last])-row), 0), min(row-int64(p.IDs[0]), last)
+	place, found := slices.BinarySearch(p.IDs[low:high+1], int32(row))
+	if !found {
+		return nil, nil
+	}
+	from, to := p.Starts[int(low)+place], p.Starts[int(low)+place+1]
+	return p.Columns[from:to], p.Values[from:to]
+}
+
+// put writes an entry of a new tile, which lies in its listed row number place.
+func (p *SparseParts) put(entry, place int32, startsRow bool, key Key, value float64) {
+	if p.Values[entry], p.Columns[entry] = value, int32(key.Col()); startsRow {
+		p.Starts[place], p.IDs[place] = entry, int32(key.Row())
+	}
+	if entry%sparseChunk == 0 {
+		p.guide[entry/sparseChunk] = place
+	}
+	if int(entry) == len(p.Values)-1 {
+		p.Starts[place+1], p.guide[len(p.guide)-1] = entry+1, place
+	}
+}
+
+// eachRun calls visit, on all cores, with the entries first to end-1 of each row. A long row comes in several runs.
+// An entry is about as much work as size cells.
+func (p *SparseParts) eachRun(h kernel.Host, size int64, visit func(row, first, end int64)) {
+	kernel.Split(h, int64(len(p.Values)), size, func(first, end int64) {
+		for place := p.placeOf(first); first < end; place++ {
+			stop := min(int64(p.Starts[place+1]), end)
+			visit(int64(p.IDs[place]), first, stop)
+			first = stop
+		}
+	})
+}
+
 // eachEntry calls visit, on all cores, with each entry and its row.
 func (p *SparseParts) eachEntry(h kernel.Host, visit func(entry, row int64)) {
 	p.someEntries(h, 0, int64(len(p.Values)), visit)
@@ -127,12 +170,36 @@ func (p *SparseParts) someEntries(h kernel.Host, from, n int64, visit func(entry
 type SparseTile struct {
 	Buffer memory.Buffer
 	SparseShape
+	// Values, if set, stands in for the tile's own. It may hold zeros, which make no term of a product.
+	Values memory.Buffer
 }
 
-func (t SparseTile) on(h kernel.Host) SparseParts { return t.Parts(kernel.Cells(h, t.Buffer)) }
+func (t SparseTile) on(h kernel.Host) SparseParts {
+	parts := t.Parts(kernel.Cells(h, t.Buffer))
+	if t.Values.Size > 0 {
+		parts.Values = kernel.Cells(h, t.Values)[:t.NNZ]
+	}
+	return parts
+}
 
 func (t SparseTile) args() []kernel.Arg {
-	return []kernel.Arg{kernel.Pointer(t.Buffer), kernel.Int(t.Rows), kernel.Int(t.NNZ)}
+	if t.NNZ == 0 {
+		return make([]kernel.Arg, tileArgs)
+	}
+	values := t.Buffer
+	if t.Values.Size > 0 {
+		values = t.Values
+	}
+	return []kernel.Arg{kernel.Pointer(values), kernel.Pointer(t.Buffer.From(t.NNZ * kernel.CellSize)), kernel.Int(t.Rows), kernel.Int(t.NNZ)}
+}
+
+// batchArgs passes up to [MaxBatch] tiles.
+func batchArgs(tiles []SparseTile) []kernel.Arg {
+	args := make([]kernel.Arg, 0, tileArgs*MaxBatch)
+	for _, t := range tiles {
+		args = append(args, t.args()...)
+	}
+	return args[:cap(args)]
 }
 
 // Window is consecutive tiles of a dense matrix, from tile First on. A tile has TileRows whole

@@ -13,7 +13,7 @@ import (
 	"github.com/spillway-engine/spillway/stats"
 )
 
-func TestSweepsTakeEveryColumnOnce(t *testing.T) {
+func TestSharesTakeEveryColumnOnce(t *testing.T) {
 	const rows, cols, budget = 3, 1001, 256 << 20
 	dev := devicetest.Open(t)
 	manager, err := gpuobject.New(dev, gpuobject.Config{Budget: budget})
@@ -33,8 +33,11 @@ func TestSweepsTakeEveryColumnOnce(t *testing.T) {
 	r.WriteCells(v, 0, numbers)
 	whole := tile.Panel{Matrix: x[0].Matrix, Right: cols}
 	require.EqualValues(t, 251, sectorsUsed(r, whole, 0))
-	f := &rowFold{r: r, reduction: kernel.Dot, x: v, y: fill(r, r.NewView("y", rows, 1), 0), sweeps: 3}
-	f.queue(whole, 0, 1, 0, 1)
+	f := &rowFold{r: r, reduction: kernel.Dot, x: v, y: fill(r, r.NewView("y", rows, 1), 0)}
+	for i, share := range cutShares(r, whole, 3) {
+		require.EqualValues(t, []int{334, 334, 333}[i], share.Index.NNZ)
+		f.add(share)
+	}
 	require.Equal(t, []float64{501 * 501, 0, 500 * 501}, r.CellsOf(f.y))
 	require.NoError(t, r.Err())
 }

@@ -1,0 +1,136 @@
+package flow
+
+import (
+	"slices"
+
+	"github.com/spillway-engine/spillway/engine/internal/op"
+	"github.com/spillway-engine/spillway/engine/internal/sparse"
+	"github.com/spillway-engine/spillway/engine/internal/tile"
+	"github.com/spillway-engine/spillway/internal/cell"
+)
+
+// A sparse node is stored, or it is postponed: its reader may compute its entries on the spot, or want only a few of them.
+// No schedule holds a postponed node. It is built when an operator needs its tiles, or by a flush if a variable holds it.
+
+// sparseWork is what a graph keeps track of for its sparse nodes. The lists may hold nodes that have died.
+type sparseWork struct {
+	postponed []*Node
+	// filled lists the nodes that fill zeros, and unstored has what those among them that stay in parts are made of.
+	filled   []*Node
+	unstored map[*Node]bool
+}
+
+// postponed is the operator of a sparse node that has not been built.
+type postponed struct {
+	kind postponedKind
+	// f is the function of an entrywise node. Its arguments are followed by the patterns, where none of which has an entry f gives 0.
+	f *cell.Func
+	// clears says that the result is 0 wherever any of the patterns is.
+	clears bool
+	// most bounds the entries.
+	most int64
+	tile.Shape
+}
+
+type postponedKind uint8
+
+const (
+	built postponedKind = iota
+	entrywise
+	turned
+	multiplied
+)
+
+func (p postponed) Traits([]tile.Shape) op.Traits {
+	return op.Traits{Name: "sparse", Shape: p.Shape, TakesSparse: true}
+}
+
+func (n *Node) postponed() postponed {
+	p, _ := n.op.(postponed)
+	return p
+}
+
+// inlined reports an entrywise node that only its statement wants. Its reader computes it, and it is never stored.
+func (n *Node) inlined() bool { return n.postponed().kind == entrywise && !n.Held() }
+
+func postpone(g *Graph, p postponed, args ...*Node) *Node {
+	n := g.Keep(g.spares.take())
+	n.op, n.traits, n.site, n.sparse, n.args, n.weight = p, p.Traits(nil), g.r.Site, true, append(n.inline[:0], args...), 1
+	for i, arg := range args {
+		if arg.refs++; arg.postponed().kind != built && slices.Index(args, arg) == i {
+			n.weight += arg.weight
+		}
+	}
+	if len(g.postponed) >= mostPending && len(g.postponed) == cap(g.postponed) {
+		g.postponed = slices.DeleteFunc(g.postponed, func(n *Node) bool { return n.postponed().kind == built })
+	}
+	if g.postponed = append(g.postponed, n); n.weight > mostLinks {
+		build(g, n)
+	}
+	return n
+}
+
+// build stores a node if it is postponed.
+func build(g *Graph, n *Node) {
+	p, site := n.postponed(), g.r.Site
+	if p.kind == built {
+		return
+	}
+	g, g.r.Site = g.plain, n.site
+	defer func() { g.r.Site = site }()
+	defer g.Unwind(g.Mark())
+	var made *Node
+	switch args := kept(g, n.args); p.kind {
+	case entrywise:
+		formula, args := compile(g, n, true)
+		made = add(g, sparse.Sample{Formula: formula}, args...)
+	case turned:
+		build(g, args[0])
+		made = flip(g, args[0])
+	default:
+		made = ToSparse(g, multiplyNow(g, args[0], args[1]))
+	}
+	tiles := g.stored[made]
+	if made.sparse {
+		tiles.Retain()
+	} else { // the run has failed
+		tiles = g.r.ViewOf(g.r.NewSparse(p.Shape), p.Shape)
+	}
+	tiles.NameAfter(n.name)
+	attach(g, n, tiles)
+	dropArgs(g, n)
+}
+
+// entriesOf returns the tiles of a sparse node.
+func entriesOf(g *Graph, x *Node) tile.View {
+	build(g, x)
+	return g.stored[x]
+}
+
+// mostEntries is [MostNonZeros] for a sparse node, but builds nothing.
+func mostEntries(g *Graph, x *Node) int64 {
+	if x.Pending() {
+		return x.postponed().most
+	}
+	return g.stored[x].Index.NNZ
+}
+
+// prepareSparse goes before each schedule. It builds the postponed nodes that are due, and finds what is to stay in parts.
+func prepareSparse(g *Graph, along Along, targets []*Node) {
+	for _, n := range targets {
+		build(g, n)
+	}
+	if along == Everything {
+		waiting := g.postponed
+		g.postponed = nil
+		for _, n := range waiting {
+			if n.Held() {
+				build(g, n)
+			}
+		}
+		g.postponed = slices.DeleteFunc(append(waiting, g.postponed...), func(n *Node) bool { return n.postponed().kind == built })
+	}
+	if clear(g.unstored); len(g.filled) > 0 {
+		findUnstored(g)
+	}
+}
