@@ -139,6 +139,7 @@ func attach(g *Graph, n *Node, v tile.View) {
 		g.stored = map[*Node]tile.View{}
 	}
 	g.stored[n], n.traits.Shape, n.cells, n.sparse = v, v.Shape, v.Type, v.Index != nil
+	g.hasSparse = g.hasSparse || n.sparse
 	if n.host != nil && n.Cells() > dense.MostTinyCells { // or each later change of a cell would send all of it again
 		n.host, g.host.cells = nil, g.host.cells-n.Cells()
 	}

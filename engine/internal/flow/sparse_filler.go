@@ -68,19 +68,41 @@ func (f *filler) enter(n *Node) bool {
 	return len(f.leaves) <= mostFillLeaves
 }
 
-// findUnstored marks what no flush is to store: the nodes that stay in parts, and all that would be as large.
+// findUnstored marks what no flush is to store, along with all that it is made of and is as large: the nodes that
+// stay in parts, and the functions of narrow products that have the shape of a sparse matrix, at whose entries they are likely to be read.
 func findUnstored(g *Graph) {
+	clear(g.unstored)
 	g.filled = slices.DeleteFunc(g.filled, func(n *Node) bool { return !n.fillsZeros && n.chain == nil })
-	for _, n := range g.filled {
-		if f := fillerOf(g, n); f != nil {
-			if g.unstored == nil {
-				g.unstored = map[*Node]bool{}
-			}
-			for _, part := range f.inside {
-				g.unstored[part] = true
-			}
+	for _, n := range g.pending {
+		f := fillerOf(g, n)
+		if f == nil && n.Held() && !n.fillsZeros {
+			f = sampledLater(g, n)
+		}
+		if f == nil {
+			continue
+		}
+		if g.unstored == nil {
+			g.unstored = map[*Node]bool{}
+		}
+		for _, part := range f.inside {
+			g.unstored[part] = true
 		}
 	}
+}
+
+func sampledLater(g *Graph, x *Node) *filler {
+	if g.unfused || !x.Pending() || x.Shape().Vector() || !rules(g).Large(x.Shape()) {
+		return nil
+	}
+	for n, tiles := range g.stored {
+		if !n.sparse || n.Shape() != x.Shape() {
+			continue
+		}
+		if f := (&filler{g: g, Node: x}); f.enter(x) && f.size > 0 && f.size+tiles.Index.NNZ <= x.Cells()/fillShare {
+			return f
+		}
+	}
+	return nil
 }
 
 // rebuilt returns the same function of other leaves.

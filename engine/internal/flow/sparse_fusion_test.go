@@ -143,6 +143,9 @@ func TestTenTimesTheEntriesCostAtMostTwelveTimesAsMuch(t *testing.T) {
 		"a weighted loss": func(g *flow.Graph, in inputs) *flow.Node {
 			return g.Map(cell.Mul, in.s, square(g, g.Map(cell.Sub, in.s, in.p)))
 		},
+		"a product that is kept over a flush": func(g *flow.Graph, in inputs) *flow.Node {
+			return g.Map(cell.Mul, in.s, store(t, g, func() *flow.Node { return g.Map(cell.Log, in.p) }))
+		},
 		"a loss over all cells": func(g *flow.Graph, in inputs) *flow.Node { return square(g, g.Map(cell.Sub, in.s, in.p)) },
 		"a function that fills": func(g *flow.Graph, in inputs) *flow.Node {
 			return g.Reduce(kernel.Max, op.EachCol, g.Map(cell.Exp, in.s))

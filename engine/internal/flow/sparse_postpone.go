@@ -14,6 +14,8 @@ import (
 
 // sparseWork is what a graph keeps track of for its sparse nodes. The lists may hold nodes that have died.
 type sparseWork struct {
+	// hasSparse says that the run has made a sparse matrix.
+	hasSparse bool
 	postponed []*Node
 	// filled lists the nodes that fill zeros, and unstored has what those among them that stay in parts are made of.
 	filled   []*Node
@@ -130,7 +132,7 @@ func prepareSparse(g *Graph, along Along, targets []*Node) {
 		}
 		g.postponed = slices.DeleteFunc(append(waiting, g.postponed...), func(n *Node) bool { return n.postponed().kind == built })
 	}
-	if clear(g.unstored); len(g.filled) > 0 {
+	if g.hasSparse {
 		findUnstored(g)
 	}
 }
