@@ -35,6 +35,9 @@ func checkTabulate(r rig) {
 	const n, length, cols = 3000, 1100, 3
 	for way, rows := range []int64{5, 4000, 4000, 4000} {
 		a, b, w := integers(n, 0, rows+1), integers(n, 1, cols+1), integers(n, -1<<40, 1<<40)
+		for i := n / 3; i < n; i += 1 + i%5/4 { // a frequent cell
+			a[i], b[i] = 4, 2
+		}
 		a[1], a[2], b[3], w[4], w[5], w[6] = math.NaN(), 1.75, math.Inf(1), math.NaN(), math.Inf(-1), math.Inf(1)
 		copy(a[4:], []float64{1, 2, 3})
 		copy(b[4:], []float64{1, 1, 1})

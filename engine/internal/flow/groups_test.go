@@ -173,3 +173,23 @@ func TestCountBelowIsStrict(t *testing.T) {
 		requireSheet(t, want, sheetOf(t, g, composite.CountBelow(g, rising.into(t, g), limits.into(t, g))), 0, fmt.Sprint(n))
 	}
 }
+
+func TestATableOfMillionsOfCellsIsExact(t *testing.T) {
+	t.Parallel()
+	const cells, each = 12_000_000, 3
+	g := onCard(t, 8<<30)
+	// Row i, from 0, is in group 7i mod cells. So the rows of a group are i, i + cells and i + 2 cells.
+	i := g.Map(cell.Sub, g.RowNumbers(each*cells), g.Const(1))
+	keyOf := func(i *flow.Node) *flow.Node {
+		return g.Map(cell.Add, g.Map(cell.Mod, g.Map(cell.Mul, i, g.Const(7)), g.Const(cells)), g.Const(1))
+	}
+	counts, err := composite.Table(g, keyOf(i), g.Const(1), g.Const(1), cells, 1)
+	require.NoError(t, err)
+	sums, err := composite.Table(g, keyOf(i), g.Const(1), i, cells, 1)
+	require.NoError(t, err)
+	require.Zero(t, sumOf(t, g, g.Map(cell.NotEqual, counts, g.Const(each))))
+	first := g.Map(cell.Sub, g.Map(cell.Div, sums, g.Const(each)), g.Const(cells))
+	require.Zero(t, sumOf(t, g, g.Map(cell.NotEqual, keyOf(first), g.RowNumbers(cells))))
+	last := composite.GroupExtremes(g, kernel.Max, i, keyOf(i), cells)
+	require.Zero(t, sumOf(t, g, g.Map(cell.NotEqual, last, g.Map(cell.Add, first, g.Const(2*cells)))))
+}

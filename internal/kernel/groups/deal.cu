@@ -14,6 +14,20 @@ typedef struct {
   i64 bits, buckets;
 } Dealt;
 
+// Counts a thread's pairs in their buckets, and numbers them there. Those in the bucket of its first take one atomic, for skewed keys' sake.
+FUNCTION void rank_items(IN_THREAD const unsigned* cells, int bits, IN_SHARED unsigned* counts, IN_THREAD unsigned* ranks) {
+  bool joined[ITEMS];
+  unsigned together = 0;
+#pragma unroll
+  for (int k = 0; k < ITEMS; k++) {
+    joined[k] = cells[k] != NO_CELL && cells[k] >> bits == cells[0] >> bits;
+    ranks[k] = joined[k] ? together++ : cells[k] == NO_CELL ? 0 : WORD_ADD(counts + (cells[k] >> bits), 1u);
+  }
+  const unsigned before = together ? WORD_ADD(counts + (cells[0] >> bits), together) : 0;
+#pragma unroll
+  for (int k = 0; k < ITEMS; k++) ranks[k] += joined[k] ? before : 0;
+}
+
 // Adds the number of each bucket's pairs to its word.
 BOUNDED_KERNEL(1024) count_buckets(IN_PLACE Series a, IN_PLACE Series b, IN_PLACE Series weights, Extent e, Dealt d) {
   SHARED unsigned counts[MOST_BUCKETS];
@@ -21,12 +35,9 @@ BOUNDED_KERNEL(1024) count_buckets(IN_PLACE Series a, IN_PLACE Series b, IN_PLAC
   for (int i = THREAD; i < d.buckets; i += THREADS) counts[i] = 0;
   BARRIER();
   for (int number = BLOCK_X; number < batches; number += BLOCKS_X) {
-    unsigned cells[ITEMS];
+    unsigned cells[ITEMS], ranks[ITEMS];
     load_pairs(a, b, weights, e, batch_at(e, in_segment, number), cells, 0);
-#pragma unroll
-    for (int k = 0; k < ITEMS; k++) {
-      if (cells[k] != NO_CELL) WORD_ADD(counts + (cells[k] >> (int)d.bits), 1u);
-    }
+    rank_items(cells, (int)d.bits, counts, ranks);
   }
   BARRIER();
   for (int i = THREAD; i < d.buckets; i += THREADS) {
@@ -45,8 +56,7 @@ BOUNDED_KERNEL(1024) deal_pairs(IN_PLACE Series a, IN_PLACE Series b, IN_PLACE S
     BARRIER();
     for (int i = THREAD; i < d.buckets; i += THREADS) places[i] = 0;
     BARRIER();
-#pragma unroll
-    for (int k = 0; k < ITEMS; k++) ranks[k] = cells[k] == NO_CELL ? 0 : WORD_ADD(places + (cells[k] >> bits), 1u);
+    rank_items(cells, bits, places, ranks);
     BARRIER();
     for (int first = THREAD; first < d.buckets; first += ITEMS * THREADS) {
       unsigned own[ITEMS];
@@ -100,7 +110,7 @@ FUNCTION void sweep_dealt(int what, Dealt d, Table whole, const unsigned* tops, 
         }
         if (first + k * THREADS >= to) cells[k] = NO_CELL;
       }
-      fold_items(what, cells, w, t, tops + base, factor, cache);
+      fold_items(what, true, cells, w, t, tops + base, factor, cache);
     }
     flush_cache(how, t, cache);
     BARRIER();

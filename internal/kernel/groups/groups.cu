@@ -58,10 +58,11 @@ enum { COUNT, EXPONENTS, TERMS, HIGH_WORDS, LOW_WORDS };
 FUNCTION int deposit_of(int what) { return what == COUNT ? ADD_WORD : what == TERMS ? ADD_LIMBS : RAISE_WORD; }
 
 // Deposits a thread's weights in their cells. tops is what the sweep before has found.
-// factor is a limb's base for TERMS, and the direction of the keys for their words.
-FUNCTION void fold_items(int what, IN_THREAD const unsigned* cells, IN_THREAD const double* w, Table t, const unsigned* tops, double factor,
+// factor is a limb's base for TERMS, and the direction of the keys for their words. If it joins, it first adds neighbours that share a cell.
+FUNCTION void fold_items(int what, bool joins, IN_THREAD const unsigned* cells, IN_THREAD const double* w, Table t, const unsigned* tops, double factor,
                          IN_SHARED unsigned* cache) {
   unsigned top[ITEMS];
+  u64 earlier_x = 0, earlier_y = 0;
 #pragma unroll
   for (int k = 0; k < ITEMS; k++) {
     if (what == TERMS || what == LOW_WORDS) top[k] = cells[k] == NO_CELL ? 0 : LOAD_CONSTANT(tops + cells[k]);
@@ -79,7 +80,10 @@ FUNCTION void fold_items(int what, IN_THREAD const unsigned* cells, IN_THREAD co
       const double scaled = w[k] * FROM_BITS((u64)(2047 - top[k]) << 52) * (factor / 4), whole = rint(scaled);
       x = (u64)(i64)whole, y = (u64)(i64)rint((scaled - whole) * factor);
     }
-    deposit(deposit_of(what), t, cache, cells[k], x, y);
+    x += earlier_x, y += earlier_y;
+    const bool waits = joins && deposit_of(what) != RAISE_WORD && k + 1 < ITEMS && cells[(k + 1) % ITEMS] == cells[k];
+    earlier_x = waits ? x : 0, earlier_y = waits ? y : 0;
+    if (!waits) deposit(deposit_of(what), t, cache, cells[k], x, y);
   }
 }
 
@@ -101,7 +105,7 @@ FUNCTION void sweep(int what, const Series& a, const Series& b, const Series& we
     double w[ITEMS];
     unsigned cells[ITEMS];
     load_pairs(a, b, weights, e, batch_at(e, in_segment, number), cells, what == COUNT ? (IN_THREAD double*)0 : w);
-    fold_items(what, cells, w, t, tops, factor, cache);
+    fold_items(what, false, cells, w, t, tops, factor, cache);
   }
   flush_cache(deposit_of(what), t, cache);
 }

@@ -60,7 +60,7 @@ FUNCTION void deposit(int how, Table t, IN_SHARED unsigned* cache, unsigned cell
       return;
     }
   }
-  if (how == ADD_WORD) WORD_ADD(slot, 1u);
+  if (how == ADD_WORD) WORD_ADD(slot, (unsigned)x);
   if (how == RAISE_WORD && *slot < (unsigned)x) WORD_MAX(slot, (unsigned)x);
   if (how == ADD_LIMBS) {
     ADD_WITH_CARRY(slot, slot + slots, x)
