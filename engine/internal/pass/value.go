@@ -1,6 +1,8 @@
 package pass
 
 import (
+	"slices"
+
 	"github.com/spillway-engine/spillway/engine/internal/exec"
 	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
@@ -132,5 +134,12 @@ func (r Rules) Short(values []*Value) bool {
 		}
 		length = max(length, s.Cells())
 	}
-	return true
+	return !slices.ContainsFunc(values, func(v *Value) bool { return v.readsRangeOf(values) })
+}
+
+// readsRangeOf reports that v reads a range in the tiles of one of the values, which must therefore be stored before its pass.
+func (v *Value) readsRangeOf(values []*Value) bool {
+	return slices.ContainsFunc(v.Args, func(arg *Value) bool {
+		return arg.window() != nil && slices.Contains(values, arg.read()) || arg.inline() && arg.readsRangeOf(values)
+	})
 }
