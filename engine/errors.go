@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 
+	"github.com/spillway-engine/spillway/engine/internal/checkpoint"
 	"github.com/spillway-engine/spillway/engine/internal/composite"
 	"github.com/spillway-engine/spillway/engine/internal/interp"
 )
@@ -12,6 +13,10 @@ var (
 	ErrResidentClosed = errors.New("the resident matrix is closed")
 	// ErrSessionClosed reports the use of a [Session] after its Close.
 	ErrSessionClosed = errors.New("the session is closed")
+	// ErrSuspended reports a run that has saved a checkpoint and stopped, as [Checkpoint.Stop] asked.
+	ErrSuspended = interp.ErrSuspended
+	// ErrCheckpointRefused reports a checkpoint that is damaged, or is of another plan, other inputs or other settings. It is left as it is.
+	ErrCheckpointRefused = checkpoint.ErrRefused
 	// ErrSingular reports a system of equations that has no single solution, to working precision.
 	ErrSingular = composite.ErrSingular
 )

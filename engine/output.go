@@ -58,7 +58,9 @@ func toPointer[T any](dst *T, open func(d *delivery, set func(T)) interp.Output)
 		return Output{err: errors.New("the destination is nil")}
 	}
 	return Output{open: func(d *delivery) (interp.Output, error) {
-		return open(d, func(v T) { d.commit = func() { *dst = v } }), nil
+		out := open(d, func(v T) { d.commit = func() { *dst = v } })
+		out.AtEnd = true
+		return out, nil
 	}}
 }
 

@@ -33,6 +33,8 @@ type RunOptions struct {
 	Notice func(string)
 	// Progress is told where the run stands, between statements and iterations.
 	Progress func(Progress)
+	// Checkpoint lets a long run survive a restart. A [Session] takes none.
+	Checkpoint Checkpoint
 }
 
 // Progress is where a run stands.
@@ -109,10 +111,18 @@ func (e *Engine) interpret(ctx context.Context, r *run, plan *plans.Plan, opts R
 	if ranks.From(ctx) != nil {
 		setup = ranks.Hash(fmt.Sprintf("%q", opts.Args))
 	}
-	job, err := dist.Join(ctx, exec.Config{
+	cfg := exec.Config{
 		Device: e.dev, Manager: e.manager, Activity: r.activity, Name: plan.Name(), Budget: e.budget, TileSize: e.tileSize,
 		Single: e.single,
-	}, setup, opts.Notice)
+	}
+	saver, err := e.openSaver(ctx, opts)
+	if err != nil {
+		return err
+	} else if saver != nil {
+		defer func() { keepFirst(&err, saver.Folder.Close()) }()
+		cfg.Budget, cfg.TileSize, setup = saver.Setup.Budget, saver.Setup.TileSize, setup+1
+	}
+	job, err := dist.Join(ctx, cfg, setup, opts.Notice)
 	if err != nil {
 		return err
 	}
@@ -127,20 +137,21 @@ func (e *Engine) interpret(ctx context.Context, r *run, plan *plans.Plan, opts R
 		return bindErr
 	}
 	options := interp.Options{Args: opts.Args, Bindings: bindings, Stdout: opts.Stdout, Notice: opts.Notice, TempDir: e.spillDir}
-	options.ReserveHost, options.Course, options.Carried = e.reserveHost, r.course, r.carried
+	options.ReserveHost, options.Course, options.Carried, options.Saver = e.reserveHost, r.course, r.carried, saver
 	if opts.Progress != nil {
 		options.Progress = func(p interp.Progress) { opts.Progress(e.progress(r, p)) }
 	}
 	program := (*ir.Plan)(plan).Program()
 	leftovers := e.leftoversOf(program)
-	if job.Alone() {
+	reuses := job.Alone() && saver == nil // a resumed run may plan by another budget
+	if reuses {
 		if options.Leftovers, _ = leftovers.Get().(*interp.Leftovers); options.Leftovers == nil {
 			options.Leftovers = new(interp.Leftovers)
 		}
 	}
 	if err := interp.Run(ctx, program, job, options); err != nil {
 		return err
-	} else if job.Alone() {
+	} else if reuses {
 		leftovers.Put(options.Leftovers)
 	}
 	return ctx.Err() // the last kernels may have been cut short

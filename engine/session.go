@@ -96,6 +96,8 @@ func (s *Session) Run(ctx context.Context, script Script, opts RunOptions) (resu
 	defer s.mu.Unlock()
 	if s.variables == nil {
 		return nil, ErrSessionClosed
+	} else if opts.Checkpoint != (Checkpoint{}) {
+		return nil, errors.New("a session keeps no checkpoints, since its variables would not be there to resume with")
 	}
 	same := func(name string) string { return name }
 	from, to, after := script.From, script.To, s.blank

@@ -51,7 +51,8 @@ and no file is written. To predict for a GPU that this machine lacks, give --dev
 	}
 	flags := cmd.Flags()
 	f.declare(flags)
-	for _, name := range []string{"stats", "stats-json", "trace"} { // taken so that a run's command line works, and ignored
+	new(checkpointFlags).declare(flags)
+	for _, name := range []string{"stats", "stats-json", "trace", "checkpoint", "checkpoint-every"} { // taken so that a run's command line works, and ignored
 		flags.Lookup(name).Hidden = true
 	}
 	flags.BoolVar(&asJSON, "json", false, "print the prediction as JSON")

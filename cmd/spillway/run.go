@@ -27,6 +27,7 @@ import (
 func newRunCommand() *cobra.Command {
 	var f runFlags
 	var job mpiFlags
+	var saving checkpointFlags
 	cmd := &cobra.Command{
 		Use:   "run PLAN [name=value ...]",
 		Short: "Run a DML script or a ready plan",
@@ -44,7 +45,12 @@ Spans and metrics go over OTLP if OTEL_EXPORTER_OTLP_ENDPOINT is set.`,
 			}
 			// With a handler, a write to a closed pipe fails and does not kill, so the run still cleans up and reports.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-			return job.within(cmd.Context(), func(ctx context.Context, p place) error {
+			ctx, stop, err := saving.arm(cmd.Context(), &f.checkpoint)
+			if err != nil {
+				return err
+			}
+			defer stop()
+			return job.within(ctx, func(ctx context.Context, p place) error {
 				if job.on && len(words) > 0 && words[0] == "-" {
 					return usagef("with --mpi the plan must be a file, since standard input reaches only one rank")
 				}
@@ -62,6 +68,7 @@ Spans and metrics go over OTLP if OTEL_EXPORTER_OTLP_ENDPOINT is set.`,
 		}),
 	}
 	f.declare(cmd.Flags())
+	saving.declare(cmd.Flags())
 	job.declare(cmd.Flags())
 	cmd.Flags().BoolVar(&f.explain, "explain", false, "show a prediction on standard error before the run")
 	cmd.Flags().Lookup("explain").Hidden = true
@@ -84,7 +91,9 @@ func (f *runFlags) run(ctx context.Context, p place, plan *plans.Plan, args map[
 			explainFirst(ctx, plan, o.prediction)
 		}
 		console := newConsole(os.Stdout, os.Stderr)
-		result, err := o.engine.Run(ctx, plan, console.runOptions(args))
+		opts := console.runOptions(args)
+		opts.Checkpoint = f.checkpoint
+		result, err := o.engine.Run(ctx, plan, opts)
 		console.close()
 		if result == nil {
 			return err
@@ -195,6 +204,8 @@ func restate(ctx context.Context, err error) error {
 		return usageError{err}
 	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
 		return fmt.Errorf("stopped: %w", context.Cause(ctx))
+	case errors.Is(err, engine.ErrSuspended):
+		return errors.New("stopped: a checkpoint is saved, from which the same command goes on")
 	case !isFull:
 		return err
 	case full.Tier == gpuobject.HostTier:

@@ -29,6 +29,7 @@ type runFlags struct {
 
 	stats            bool
 	statsJSON, trace string
+	checkpoint       engine.Checkpoint // of run alone
 	// inline and explain serve SystemDS's form.
 	inline, explain bool
 }

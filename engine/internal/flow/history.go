@@ -118,7 +118,7 @@ func (h *history) find(g *Graph, o op.Operator, t *op.Traits, args []*Node) (*No
 
 func (h *history) derive(from *lineage, r *recipe) *lineage {
 	for i, l := range slices.Backward(from.derived) {
-		if l.recipe.args == r.args && l.recipe == *r && l.epoch == h.epoch {
+		if l.recipe.is(r) && l.epoch == h.epoch {
 			from.derived = append(slices.Delete(from.derived, i, i+1), l)
 			return l
 		}

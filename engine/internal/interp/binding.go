@@ -63,6 +63,8 @@ type Output struct {
 	Number func(float64)
 	// Text takes a scalar, as print shows it.
 	Text func(string)
+	// AtEnd says that what it takes is lost unless the run ends well.
+	AtEnd bool
 }
 
 // BindingError reports an input or output that cannot be used. It is public, as engine.BindingError.

@@ -67,7 +67,9 @@ func (m *machine) callNative(c *ir.Call, base int) (value, error) {
 		}
 		args[arg.Param] = v
 	}
-	if m.opts.Course != nil {
+	if m.opts.Saver != nil {
+		return m.opts.Saver.callNative(m, run, c, args)
+	} else if m.opts.Course != nil {
 		return callOnCourse(m, run, c, args)
 	}
 	return run(m, c, args)
@@ -82,7 +84,7 @@ func (m *machine) callFunction(c *ir.Call, results []value) error {
 		return err
 	}
 	defer func() { m.depth -= c.Weight }()
-	f, vars, err := m.arguments(c)
+	f, vars, err := m.opts.Saver.callArguments(m, c)
 	if err != nil {
 		return err
 	}
@@ -135,17 +137,21 @@ func (m *machine) arguments(c *ir.Call) (f *ir.Function, vars []value, err error
 
 // runFunction runs the function whose frame has just been pushed.
 func (m *machine) runFunction(results []value) error {
-	f := m.function
-	for i := range f.Params {
-		m.hold(m.vars[i], f.Params[i].Name)
+	f, params := m.function, m.function.Params
+	if m.opts.Saver.enter(m) {
+		params = nil // it has all its variables
 	}
-	for i := range f.Params {
+	for i := range params {
+		m.hold(m.vars[i], params[i].Name)
+	}
+	for i := range params {
 		if m.vars[i].kind == unset {
-			if err := m.bindDefault(&f.Params[i]); err != nil {
+			if err := m.bindDefault(&params[i]); err != nil {
 				return err
 			}
 		}
 	}
+	m.opts.Saver.entered(m)
 	if err := m.block(&f.Body); err != nil {
 		return err
 	}

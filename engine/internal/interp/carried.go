@@ -95,7 +95,9 @@ func (k *Kept) AppendFrames(all []*frames.Frame) []*frames.Frame {
 // runMain runs the statements outside all functions.
 func runMain(m *machine, program *ir.Program) error {
 	c, main := m.opts.Carried, program.Main
-	if c == nil {
+	if m.opts.Saver != nil {
+		return m.opts.Saver.run(m, program)
+	} else if c == nil {
 		return m.block(&main.Body)
 	}
 	m.frames.store = c.Frames

@@ -1,6 +1,8 @@
 package interp
 
 import (
+	"cmp"
+
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/internal/ir"
 )
@@ -26,7 +28,7 @@ func touchCell(m *machine, at *ir.Subscripts, x *flow.Node) {
 	}
 	f, price := m.fetches[at], x.Cells()/cellsInLaunch
 	if f == nil {
-		if f = (&fetching{wait: price}); m.fetches == nil {
+		if f = cmp.Or(m.opts.Saver.fetching(at), &fetching{wait: price}); m.fetches == nil {
 			m.fetches = map[*ir.Subscripts]*fetching{}
 		}
 		m.fetches[at] = f

@@ -44,6 +44,8 @@ type Options struct {
 	Leftovers *Leftovers
 	// Carried, if set, gives a sequel its variables, and takes those that it leaves.
 	Carried *Carried
+	// Saver, if set, keeps checkpoints. It does not go with Carried.
+	Saver *Saver
 }
 
 // Run runs a program to its end and waits for the device. It leaves no node
@@ -76,7 +78,9 @@ func Run(ctx context.Context, program *ir.Program, job *dist.Job, opts Options) 
 	if err != nil {
 		return err
 	}
-	err = m.g.Sync()
+	if err = m.g.Sync(); err == nil {
+		err = opts.Saver.finish(m)
+	}
 	if at, cause := m.origin(err); at != nil {
 		return at.Wrap(cause)
 	} else if err == nil && opts.Leftovers != nil {

@@ -13,7 +13,7 @@ func (m *machine) whileLoop(s *ir.While) error {
 }
 
 func (m *machine) forLoop(s *ir.For) error {
-	from, step, count, err := m.loopRange(s)
+	from, step, count, err := m.opts.Saver.loopRange(m, s)
 	if err != nil {
 		return err
 	}
@@ -32,8 +32,10 @@ func (m *machine) forLoop(s *ir.For) error {
 			return err
 		}
 		defer restore()
-		if p := planParallel(m, s, from, step, count); p != nil {
-			return p.run(m, more)
+		if m.opts.Saver == nil { // workers could not be saved
+			if p := planParallel(m, s, from, step, count); p != nil {
+				return p.run(m, more)
+			}
 		}
 	}
 	return m.repeat(&s.Loop, count, more, nil)
@@ -42,7 +44,7 @@ func (m *machine) forLoop(s *ir.For) error {
 // repeat runs the body of s for as long as more, which is told how many iterations are done, says so.
 // If instead is set, it stands for the body.
 func (m *machine) repeat(s *ir.Loop, iterations int64, more func(done int64) (bool, error), instead func() error) error {
-	more = watchLoop(m, iterations, followLoop(m, s, iterations, more))
+	more = watchLoop(m, iterations, m.opts.Saver.watch(m, s, iterations, more))
 	if err := m.g.Flush(); err != nil {
 		return err
 	}

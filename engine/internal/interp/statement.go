@@ -9,17 +9,19 @@ import (
 )
 
 func (m *machine) block(b *ir.Block) error {
-	m.kill(b.Dead)
-	for _, stmt := range b.Stmts {
+	for _, stmt := range m.opts.Saver.start(m, b) {
 		info := stmt.Info()
 		m.enter(info)
 		if m.loops == 0 {
 			announce(m)
 		}
 		var err error
-		if m.dry != nil && m.opts.Course == nil {
+		switch {
+		case m.dry != nil && m.opts.Course == nil:
 			err = dryStatement(m, stmt)
-		} else {
+		case m.opts.Saver != nil:
+			err = m.opts.Saver.statement(m, stmt)
+		default:
 			err = m.statement(stmt)
 		}
 		if err != nil {
