@@ -1,8 +1,9 @@
 GO ?= go
+PYTHON ?= python3
 # The linter has a module file of its own, which keeps its dependencies out of ours.
 GOLANGCI_LINT ?= $(GO) tool -modfile=.ci/lint/go.mod golangci-lint
 
-.PHONY: build test race vet lint format-check api python baseline bench-pack cross kernels emulated opencl cubridge gpu-test collector dist install-test clean
+.PHONY: build test race vet lint format-check api python python-test wheel baseline bench-pack cross kernels emulated opencl cubridge gpu-test collector dist install-test clean
 
 # The command, as build/spillway.
 build:
@@ -31,6 +32,14 @@ api:
 # This needs ruff and mypy.
 python:
 	bash .ci/python.sh
+
+# The package's tests. PYTHON needs pytest, SciPy, pandas, pyarrow and scikit-learn.
+python-test: build
+	cd python && SPILLWAY_BINARY=$(CURDIR)/build/spillway $(PYTHON) -m pytest -q -p no:cacheprovider
+
+# dist/spillway-VERSION-py3-none-PLATFORM.whl: the Python package, with the command in it.
+wheel:
+	GO='$(GO)' $(PYTHON) python/build_backend.py dist
 
 # The last release, for "bench -baseline build/baseline".
 baseline:
@@ -87,9 +96,9 @@ collector:
 dist:
 	GO='$(GO)' bash scripts/dist.sh dist
 
-# Installs the last commit outside the checkout, in each way that users do, and runs it.
+# Installs the last commit outside the checkout, in each way that users do, and runs it. PYTHON needs NumPy and pip.
 install-test:
-	GO='$(GO)' bash scripts/install-test.sh
+	GO='$(GO)' PYTHON='$(PYTHON)' bash scripts/install-test.sh
 
 clean:
 	rm -rf build dist

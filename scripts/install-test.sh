@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Usage: install-test.sh, from the repository's root.
 # Installs the last commit outside the checkout, in each way that users do, and runs it:
-# from the archive of "make dist", by "go install" from a git URL, and as a library of another module.
+# from the archive of "make dist", from the wheel, by pip and by "go install" from a git URL, and as a library of another module.
 # The URL is a local one, and the dependencies come from this machine's module cache or, where that lacks one, from its proxy.
 set -euo pipefail
 go=${GO:-go}
+python=${PYTHON:-python3}
 module=$("$go" list -m)
 version=v0.999.0
 work=$(mktemp -d)
@@ -37,6 +38,20 @@ cd "$work/home"
 make --silent -C "$work/repo" dist GO="$go" >/dev/null
 tar -xzf "$work"/repo/dist/spillway-"$version"-*.tar.gz
 check_command archive "$PWD"/spillway-"$version"-*/spillway
+
+# check_package TITLE WHAT installs the Python package beside NumPy, and runs the README's example.
+check_package() {
+	local home=$work/$1
+	"$python" -m venv --system-site-packages --without-pip "$home"
+	"$home/bin/python" -m pip install --quiet --no-index --no-cache-dir "$2"
+	sed -n '/^```python$/,/^```$/{/^```/d;p}' "$work/repo/README.md" >"$home/example.py"
+	expect "$1: the README's example" '^w = \[1\. 2\. 3\.\]$' env -i HOME="$work/home" SPILLWAY_DEVICE=cpu "$home/bin/python" "$home/example.py"
+	check_command "$1" "$home/bin/spillway"
+}
+
+make --silent -C "$work/repo" wheel GO="$go" PYTHON="$python" >/dev/null
+check_package wheel "$(echo "$work"/repo/dist/*.whl)"
+check_package "pip-from-git" "git+file://$work/repo"
 
 cache=$("$go" env GOMODCACHE)/cache/download
 proxy=$("$go" env GOPROXY) # another module needs go.mod files that a build of this one never fetches

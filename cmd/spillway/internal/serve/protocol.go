@@ -32,7 +32,8 @@ type request struct {
 	// Free are the session's variables to delete first.
 	Free []string
 
-	Name, Text string
+	// Dir, if set, becomes the working folder.
+	Dir, Name, Text string
 	// From and To map the script's variables to the session's. Those that To lacks are kept behind Prefix, if that is set.
 	From, To map[string]string
 	Prefix   string

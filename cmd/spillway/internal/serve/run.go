@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -22,6 +23,11 @@ const progressInterval = 200 * time.Millisecond
 var tableFormat = matio.Options{Format: "arrow"}
 
 func (s *Server) run(c *call) (reply message, err error) {
+	if c.Dir != "" {
+		if err := os.Chdir(c.Dir); err != nil {
+			return reply, err
+		}
+	}
 	bulk := &stream{Server: s, call: c}
 	opts := engine.RunOptions{Args: c.Args, Stdout: printer{s, c.ID}, Notice: func(text string) { s.send(message{ID: c.ID, Event: "notice", Text: text}) }}
 	if opts.Inputs, err = inputsOf(&c.request, bulk); err != nil {
