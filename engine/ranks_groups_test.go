@@ -22,3 +22,20 @@ func TestGroupsAndQuantilesOnSeveralRanksGatherNothing(t *testing.T) {
 	require.Equal(t, "TRUE\n4500.5 11250.0\n", outputs[0].printed.String())
 	require.Empty(t, outputs[0].notices)
 }
+
+// Cell i of x is i mod 7, but for NaN in place of 6. So ties cross every cut, and the order follows from arithmetic.
+func TestScansAndSortsOnSeveralRanksGatherNothing(t *testing.T) {
+	t.Parallel()
+	outputs := newCluster(t, 3, engine.Config{Budget: 64 << 10}).run(t, 2000, `
+		i = seq(0, 6999)
+		x = ifelse(i %% 7 == 6, NaN, i %% 7)
+		block = i %/% 1000
+		up = order(target=x)
+		print(sum(up == block) + " " + sum(is.nan(up) * block))
+		down = ifelse(block == 6, 6, 5 - block) + (i %% 1000) * 7 + 1
+		print(sum(order(target=x, decreasing=TRUE, index.return=TRUE) == down) + " " + sum(order(target=-i) == i - 6999))
+		X = cbind(i, -i)
+		print(sum(cumsum(X) == X * (i + 1) / 2) + " " + sum(cummax(X) != max(X, 0)) + " " + sum(cummin(X) == min(X, 0)) + " " + sum(is.nan(cumsum(x))))`, nil)
+	require.Equal(t, "6000.0 6000.0\n7000.0 7000.0\n14000.0 0.0 14000.0 6994.0\n", outputs[0].printed.String())
+	require.Empty(t, outputs[0].notices)
+}

@@ -223,7 +223,7 @@ func TestAGatherIsNoticedOnceAtItsLine(t *testing.T) {
 	outputs := newCluster(t, 2, engine.Config{Budget: 1 << 20}).run(t, 100, `for (i in 1:3) {
 		X = rand(rows=50, cols=50, seed=i)
 		small = X[2:3, ] %*% rowSums(X)
-		Y = cumsum(X)
+		Y = cumprod(X)
 		z = det(X + i)
 		S = rev(rand(rows=50, cols=50, sparsity=0.1, seed=i))
 		R = matrix(cbind(rbind(X, X[5:40, ]), seq(1, 86)), 2 * 86 * 51 / 6, 3)

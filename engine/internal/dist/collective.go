@@ -80,8 +80,14 @@ func (s *splitter) gatherLocal(p *part) *flow.Node {
 
 // moveCells returns this rank's cells, by the cuts to, of those that the ranks have by the cuts from.
 func (s *splitter) moveCells(own *flow.Node, from, to []int64, cols int64) *flow.Node {
-	src, shape := s.denseTiles(own), tile.Sized((to[s.rank+1]-to[s.rank])/cols, cols)
-	return s.local.Apply(collective{op.Traits{Name: netExchange, Shape: shape, Ends: true}, func(out tile.View) { s.exchangeCells(out, src, from, to) }})
+	had, has := from[s.rank+1]-from[s.rank], to[s.rank+1]-to[s.rank]
+	return s.exchanged(own, clipped(to, from[s.rank], had), clipped(from, to[s.rank], has), tile.Sized(has/cols, cols))
+}
+
+// exchanged returns the local node that [link.exchangeCells] makes of each rank's own.
+func (s *splitter) exchanged(own *flow.Node, sends, gets []int64, shape tile.Shape) *flow.Node {
+	src := s.denseTiles(own)
+	return s.local.Apply(collective{op.Traits{Name: netExchange, Shape: shape, Ends: true}, func(out tile.View) { s.exchangeCells(out, src, sends, gets) }})
 }
 
 // denseTiles computes a local node, which may be nil, and returns its cells. They last as long as the local temporaries.

@@ -115,18 +115,17 @@ func (k *link) swap(to int, out []float64, from int, most int64) []float64 {
 	return in[:n]
 }
 
-// exchangeCells fills out with this rank's cells, by the cuts to, of those that the ranks have by the cuts from.
-func (k *link) exchangeCells(out, own tile.View, from, to []int64) {
+// exchangeCells fills out with cells from all ranks. sends cuts its own by the rank that they go to, and gets cuts out by the rank that they come from.
+func (k *link) exchangeCells(out, own tile.View, sends, gets []int64) {
 	for round := range k.team.Size() {
 		dest, origin := k.partners(round)
-		sent, sentEnd := max(from[k.rank], to[dest]), min(from[k.rank+1], to[dest+1])
-		got, gotEnd := max(from[origin], to[k.rank]), min(from[origin+1], to[k.rank+1])
+		sent, sentEnd, got, gotEnd := sends[dest], sends[dest+1], gets[origin], gets[origin+1]
 		for most := k.messageWords(); (sent < sentEnd || got < gotEnd) && k.r.OK(); sent, got = sent+most, got+most {
 			words := k.buffer(0, min(max(sentEnd-sent, 0), most))
-			if k.r.ReadCells(own, sent-from[k.rank], words); round > 0 {
+			if k.r.ReadCells(own, sent, words); round > 0 {
 				words = k.swap(partner(dest, sent < sentEnd), words, partner(origin, got < gotEnd), min(max(gotEnd-got, 0), most))
 			}
-			k.r.WriteCells(out, got-to[k.rank], words)
+			k.r.WriteCells(out, got, words)
 		}
 	}
 }

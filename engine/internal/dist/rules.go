@@ -7,6 +7,7 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/internal/ranks"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // Apply implements [flow.Transform], with one rule for each pattern of access.
@@ -60,7 +61,11 @@ func applyAny(s *splitter, o op.Operator, t *op.Traits, lead *flow.Node, args []
 			walked = i
 		}
 	}
-	switch {
+	switch sorter, sorts := o.(op.Sorter); {
+	case sorts && walked >= 0:
+		return order(s, sorter, lead)
+	case t.Fused == op.Scanned && walked >= 0 && scanJoins[t.Reduction] != nil && s.r.TypeOf(t.Shape) == matrix.Float64:
+		return scan(s, o, t.Reduction, lead)
 	case t.Access == op.Rowwise && walked >= 0:
 		return rowwise(s, o, t, args)
 	case t.Access == op.SumOfRows && walked >= 0:

@@ -45,6 +45,14 @@ type Drawer interface {
 	Draw() func(dst kernel.View, part tile.Rect) kernel.Kernel
 }
 
+// Sorter is an operator that sorts a column by the keys of its cells, and keeps the order of those that tie.
+type Sorter interface {
+	Operator
+	Key(cell float64) uint64
+	// GivesPlaces reports that the result is the cells' row numbers, from 1, and not the cells.
+	GivesPlaces() bool
+}
+
 // Traits is what an operator says about itself.
 type Traits struct {
 	// Name is for people only.
