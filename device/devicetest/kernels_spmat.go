@@ -74,8 +74,8 @@ func (r rig) pack(cells []float64, cols int64) spmat.SparseTile {
 	r.lists(keys, values, kept, "compact")
 
 	places, rows := census(kept, true)
+	shape := spmat.ShapeOf(rows, nnz, keys[0], keys[nnz-1])
 	r.Len(slices.CompactFunc(keys, func(a, b spmat.Key) bool { return a.Row() == b.Row() }), int(rows))
-	shape := spmat.SparseShape{Rows: rows, NNZ: nnz}
 	tile := spmat.SparseTile{Buffer: r.scratch(shape.Size()), SparseShape: shape}
 	r.launch(&spmat.PackTile{Src: kept, Places: places, Dst: tile})
 	return tile

@@ -245,3 +245,18 @@ func TestNaNAndInfinityFallWhereTheCellsWouldPutThem(t *testing.T) {
 	u = g.CBind(column(1, 0), column(0, 1)) // their product has zeros
 	require.True(t, math.IsNaN(sumOf(t, g, g.Map(cell.Div, s, g.MatMul(u, g.Transpose(u))))))
 }
+
+func TestAFunctionTakesThePlaceOfAMatrixThatDies(t *testing.T) {
+	const rows, cols, each = 12000, 64, 16
+	g := newGraph(t, devicetest.Open(t), setup{budget: 3 << 20, tile: 64 << 10})
+	s := store(t, g, func() *flow.Node { return banded(t, g, rows, cols, each) })
+	sumOf(t, g, s)
+	g.Unwind(0)
+	before := total(g, stats.Evict).Bytes
+	doubled := store(t, g, func() *flow.Node {
+		defer g.Drop(s)
+		return g.Map(cell.Mul, s, g.Const(2))
+	})
+	require.InDelta(t, rows*each*4, sumOf(t, g, doubled), 0)
+	require.Less(t, total(g, stats.Evict).Bytes-before, flow.Tiles(g, doubled).Bytes()/8)
+}

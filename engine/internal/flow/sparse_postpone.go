@@ -82,10 +82,14 @@ func build(g *Graph, n *Node) {
 	defer func() { g.r.Site = site }()
 	defer g.Unwind(g.Mark())
 	var made *Node
+	if vectors := slices.DeleteFunc(slices.Clone(n.args), func(arg *Node) bool { return !isPendingVector(arg) }); len(vectors) > 0 {
+		compute(g, Small, vectors) // as in S / rowSums(S), they may be the only other readers of the pattern
+	}
+	dying := slices.DeleteFunc(slices.Clone(n.args), func(arg *Node) bool { return !lastReader(g, n, arg) })
 	switch args := kept(g, n.args); p.kind {
 	case entrywise:
 		formula, args := compile(g, n, true)
-		made = add(g, sparse.Sample{Formula: formula}, args...)
+		made = add(g, sparse.Sample{Formula: formula, Consumes: slices.Contains(dying, args[0]) && !slices.Contains(args[1:], args[0])}, args...)
 	case turned:
 		build(g, args[0])
 		made = flip(g, args[0])
@@ -101,6 +105,21 @@ func build(g *Graph, n *Node) {
 	tiles.NameAfter(n.name)
 	attach(g, n, tiles)
 	dropArgs(g, n)
+}
+
+func isPendingVector(n *Node) bool {
+	return n.Pending() && !n.sparse && n.Shape().Vector() && n.Cells() > 1 && !n.cheap()
+}
+
+// lastReader reports that only n refers to the tiles of one of its arguments, which is sparse and stored by its rows.
+func lastReader(g *Graph, n, arg *Node) bool {
+	others := arg.refs
+	for _, own := range n.args {
+		if own == arg {
+			others--
+		}
+	}
+	return others == 0 && arg.sparse && !arg.Pending() && !flipped(g, arg) && g.stored[arg].Sole()
 }
 
 // entriesOf returns the tiles of a sparse node.

@@ -51,10 +51,10 @@ func (c *Cursor) Read(most int, visit func(csr.Entry)) {
 	for ; c.id < c.end && c.r.OK(); c.id, c.done = c.id+1, 0 {
 		c.r.ReadTile(c.m, c.id, func(words []float64) {
 			parts := c.m.Index.Runs[c.id].Parts(words)
-			place := sort.Search(len(parts.IDs), func(i int) bool { return int64(parts.IDs[i]) >= c.top && parts.Starts[i+1] > c.done })
-			for ; place < len(parts.IDs) && int64(parts.IDs[place]) < c.bottom && most > 0; place++ {
+			place := max(parts.RowsAbove(c.top), sort.Search(len(parts.Starts)-1, func(i int) bool { return parts.Starts[i+1] > c.done }))
+			for end := parts.RowsAbove(c.bottom); place < end && most > 0; place++ {
 				for c.done = max(c.done, parts.Starts[place]); c.done < parts.Starts[place+1] && most > 0; c.done, most = c.done+1, most-1 {
-					visit(csr.Entry{Row: int64(parts.IDs[place]), Col: int64(parts.Columns[c.done]), Value: parts.Values[c.done]})
+					visit(csr.Entry{Row: parts.RowAt(place), Col: int64(parts.Columns[c.done]), Value: parts.Values[c.done]})
 				}
 			}
 		})

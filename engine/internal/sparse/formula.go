@@ -22,7 +22,11 @@ type Formula struct {
 type Source struct{ Arg, Times int }
 
 // Sample stores the values of a formula. The program's one aggregate is 0 unless one of those is.
-type Sample struct{ *Formula }
+type Sample struct {
+	*Formula
+	// Consumes says that nothing will read the pattern again, so that its tiles can make room as they are done with.
+	Consumes bool
+}
 
 func (Sample) Traits(args []tile.Shape) op.Traits { return builds("sparse cells", args[0]) }
 
@@ -46,6 +50,7 @@ func (s Sample) store(r *exec.Runner, m *tile.Matrix, args []tile.View) *tile.Ma
 		e := entriesOf(r, m, id)
 		s.run(e, args, cleared, func(t *exec.Task) { t.Ask(same.Append(addRun(same.Index, e.Run))) })
 		copyKeys(e, same)
+		s.spend(e)
 		if id&(id+1) == 0 || id+1 == len(m.Tiles) {
 			whole = wordOf(r, cleared, 0, 0) == 0
 		}
@@ -65,9 +70,16 @@ func (s Sample) store(r *exec.Runner, m *tile.Matrix, args []tile.View) *tile.Ma
 		e := s.inBlock(entriesOf(r, m, id), args, cleared)
 		batch := e.unpack(0, e.NNZ)
 		e.values.Release()
+		s.spend(e)
 		result.add(batch)
 	}
 	return result.finish()
+}
+
+func (s Sample) spend(e entries) {
+	if s.Consumes {
+		e.r.Then(func() { e.m.Free(e.id, e.id+1) })
+	}
 }
 
 // entries is a sparse tile, and perhaps a block with other values for it.

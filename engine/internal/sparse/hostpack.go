@@ -71,10 +71,8 @@ func (p *hostPacker) addToTile(entries []csr.Entry) (taken int) {
 func (p *hostPacker) pack() {
 	open := &p.open
 	if rows, nnz := len(open.IDs), len(open.Values); nnz > 0 && p.r.OK() {
-		run := tile.Run{
-			SparseShape: spmat.SparseShape{Rows: int64(rows), NNZ: int64(nnz)},
-			First:       spmat.KeyOf(int64(open.IDs[0]), int64(open.Columns[0])), Last: spmat.KeyOf(int64(open.IDs[rows-1]), int64(open.Columns[nnz-1])),
-		}
+		first, last := spmat.KeyOf(int64(open.IDs[0]), int64(open.Columns[0])), spmat.KeyOf(int64(open.IDs[rows-1]), int64(open.Columns[nnz-1]))
+		run := tile.Run{SparseShape: spmat.ShapeOf(int64(rows), int64(nnz), first, last), First: first, Last: last}
 		p.r.AppendTile(p.out, addRun(p.out.Index, run), func(words []float64) { run.Parts(words).Fill(open) })
 	}
 	open.Values, open.Columns, open.Starts, open.IDs = open.Values[:0], open.Columns[:0], open.Starts[:0], open.IDs[:0]

@@ -99,7 +99,11 @@ func (p *packer) pack(s *list) {
 	if !r.OK() {
 		return
 	}
-	run := tile.Run{SparseShape: spmat.SparseShape{Rows: counted[0], NNZ: s.len()}, First: spmat.Key(counted[1]), Last: spmat.Key(counted[2])}
+	first, last := spmat.Key(counted[1]), spmat.Key(counted[2])
+	run := tile.Run{SparseShape: spmat.ShapeOf(counted[0], s.len(), first, last), First: first, Last: last}
+	if r.Dry() {
+		run.Gapless = p.expected >= index.Rows
+	}
 	words := addRun(index, run)
 	t := r.NewTask()
 	src, numbers := t.Read(s.View, 0), t.Read(places, 0)

@@ -156,7 +156,7 @@ func occupied(r *exec.Runner, m *tile.Matrix, id int, height int64) []int64 {
 		return bands
 	}
 	first, last := run.First.Row()/height, run.Last.Row()/height
-	if last-first >= run.Rows/bandFill {
+	if !run.Gapless && last-first >= run.Rows/bandFill {
 		r.ReadTile(m, id, func(words []float64) {
 			for _, row := range run.Parts(words).IDs {
 				if band := int64(row) / height; len(bands) == 0 || bands[len(bands)-1] != band {

@@ -1,12 +1,12 @@
 // Kernels that make lists of entries. One that is not wanted gets the value 0 and the key 0.
 
 KERNEL locate_rows(Tile tile, i64 top, i64 bottom, i64* report) {
-  FOR_EACH(i, 2) report[i] = starts_of(tile)[first_from(ids_of(tile), 0, (int)tile.rows, i == 0 ? top : bottom)];
+  FOR_EACH(i, 2) report[i] = starts_of(tile)[rows_above(tile, (int)(i == 0 ? top : bottom))];
 }
 
 KERNEL unpack(Tile tile, i64 first, Entries dst) {
   FOR_EACH(i, dst.n) {
-    dst.keys[i] = key_of(ids_of(tile)[place_of_entry(tile, first + i)], tile.columns[first + i]);
+    dst.keys[i] = key_of(row_at(tile, place_of_entry(tile, first + i)), tile.columns[first + i]);
     dst.values[i] = tile.values[first + i];
   }
 }
@@ -52,7 +52,7 @@ KERNEL pair_up(Column a, Column b, Column weights, i64 rows, i64 cols, Entries d
 
 KERNEL join_count(Tile a, Tile b, i64* counts, int* sources) {
   FOR_EACH(i, a.nnz + 1) {
-    const int place = i < a.nnz ? place_of_row(b, ids_of(a)[place_of_entry(a, i)]) : -1;
+    const int place = i < a.nnz ? place_of_row(b, row_at(a, place_of_entry(a, i))) : -1;
     counts[i] = place < 0 ? 0 : starts_of(b)[place + 1] - starts_of(b)[place];
     if (place >= 0) sources[i] = starts_of(b)[place];
   }

@@ -38,8 +38,7 @@ func (*LocateRows) Name() string { return "locate rows" }
 func (k *LocateRows) OnHost(h kernel.Host) error {
 	tile, report := k.Src.on(h), memory.View[int64](h.Bytes(k.Report))
 	for i, row := range []int64{k.Top, k.Bottom} {
-		place, _ := slices.BinarySearch(tile.IDs, int32(row))
-		report[i] = int64(tile.Starts[place])
+		report[i] = int64(tile.Starts[tile.RowsAbove(row)])
 	}
 	return nil
 }
@@ -220,11 +219,10 @@ func (*JoinCount) Name() string { return "count terms" }
 // OnHost implements [kernel.Kernel].
 func (k *JoinCount) OnHost(h kernel.Host) error {
 	a, b, counts, sources := k.on(h)
-	clear(counts)
+	counts[k.A.NNZ] = 0
 	a.eachEntry(h, func(i, row int64) {
-		if place, found := slices.BinarySearch(b.IDs, int32(row)); found {
-			counts[i], sources[i] = int64(b.Starts[place+1]-b.Starts[place]), b.Starts[place]
-		}
+		from, to := b.span(row)
+		counts[i], sources[i] = int64(to-from), from
 	})
 	return nil
 }

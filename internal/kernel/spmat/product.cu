@@ -27,7 +27,7 @@ FUNCTION void fold_terms(int op, Tile tile, IN_SHARED const double* terms, Heads
   const i64 slot = (i64)BLOCK_Y * BLOCKS_X + BLOCK_X;
   const int base = BLOCK_X * SPARSE_CHUNK;
   if (base >= tile.nnz) {
-    if (THREAD == 0) set_head(op, heads, slot, ids_of(tile)[tile.rows - 1], identity(op));
+    if (THREAD == 0) set_head(op, heads, slot, row_at(tile, (int)tile.rows - 1), identity(op));
     return;
   }
   const int first = guide_of(tile)[BLOCK_X], rows = guide_of(tile)[BLOCK_X + 1] - first + 1;
@@ -39,8 +39,8 @@ FUNCTION void fold_terms(int op, Tile tile, IN_SHARED const double* terms, Heads
     Tally t = identity(op);
     for (int i = from; i < to; i++) t = take(op, t, terms[i], 1.0);
     if (from >= to) continue;
-    if (r == 0) set_head(op, heads, slot, ids_of(tile)[first], t);
-    else deliver(op, y, carries, ids_of(tile)[first + r], 0, t);
+    if (r == 0) set_head(op, heads, slot, row_at(tile, first), t);
+    else deliver(op, y, carries, row_at(tile, first + r), 0, t);
   }
 #else
   int shift = 0;
@@ -52,7 +52,7 @@ FUNCTION void fold_terms(int op, Tile tile, IN_SHARED const double* terms, Heads
     if (r < rows) {
       from = max(LOAD_ONCE(starts_of(tile) + first + r) - base, 0);
       to = min(LOAD_ONCE(starts_of(tile) + first + r + 1) - base, (int)SPARSE_CHUNK);
-      row = LOAD_ONCE(ids_of(tile) + first + r);
+      row = row_at(tile, first + r);
     }
     if (round == 0) BARRIER();
     Tally t = identity(op);
@@ -137,7 +137,7 @@ BOUNDED_KERNEL(SPARSE_BLOCK, 3) times_matrix(Heads heads, IN_PLACE Batch batch, 
   const int step = (int)lanes, lane = THREAD & (step - 1), own = BLOCK_Y * BAND + lane, room = (int)width - own, col = (int)left + own;
   const int base = BLOCK_X % (int)chunks * SPARSE_CHUNK, nnz = (int)tile.nnz;
   int entry = min(base + (THREAD - lane) * SPARSE_ITEMS, nnz), place = place_of_entry(tile, min(entry, nnz - 1));
-  const int end = min(entry + step * SPARSE_ITEMS, nnz), first_row = ids_of(tile)[place];
+  const int end = min(entry + step * SPARSE_ITEMS, nnz), first_row = row_at(tile, place);
   int stop = starts_of(tile)[place + 1], row = first_row;
   bool head = starts_of(tile)[place] < entry || entry == 0;
   part_rows[THREAD] = head ? row : -1;
@@ -154,7 +154,7 @@ BOUNDED_KERNEL(SPARSE_BLOCK, 3) times_matrix(Heads heads, IN_PLACE Batch batch, 
       else if (cells) cells[col + c * MOST_LANES] = sums[c];
     }
     place++;
-    head = false, stop = starts_of(tile)[place + 1], row = ids_of(tile)[place], cells = row_if_in(&y, row);
+    head = false, stop = starts_of(tile)[place + 1], row = row_at(tile, place), cells = row_if_in(&y, row);
     EACH_CELL(c) sums[c] = adds && cells ? cells[col + c * MOST_LANES] : 0.0;
   }
   if (head) EACH_CELL(c) parts[c][THREAD] = sums[c];
@@ -193,7 +193,7 @@ KERNEL fold_heads(Heads heads, i64 count, i64 left, i64 width, i64 op, IN_PLACE 
 
 KERNEL list_terms(Tile tile, double* columns, double* terms, IN_PLACE Window factors) {
   FOR_EACH(i, tile.nnz) {
-    const double* factor = factors.count ? row_if_in(&factors, ids_of(tile)[place_of_entry(tile, i)]) : 0;
+    const double* factor = factors.count ? row_if_in(&factors, row_at(tile, place_of_entry(tile, i))) : 0;
     if (factors.count && !factor) continue;
     columns[i] = tile.columns[i] + 1.0;
     terms[i] = factor && tile.values[i] != 0 ? tile.values[i] * *factor : tile.values[i];

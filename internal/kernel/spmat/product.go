@@ -65,7 +65,7 @@ func (k *SparseRows) OnHost(h kernel.Host) error {
 		kernel.Split(h, t.NNZ, y.cols, func(first, end int64) {
 			place, _ := slices.BinarySearch(tile.Starts, int32(first))
 			for ; int64(tile.Starts[place]) < end; place++ {
-				row, from, to := int64(tile.IDs[place]), tile.Starts[place], tile.Starts[place+1]
+				row, from, to := tile.RowAt(place), tile.Starts[place], tile.Starts[place+1]
 				switch dst, values := y.from(row, 0), tile.Values[from:to]; {
 				case dst == nil:
 				case len(x.tiles) > 0 && t.Values.Size > 0:

@@ -2,14 +2,14 @@
 
 KERNEL gather_cells(Tile at, i64 by_row, i64 by_col, IN_PLACE Window src) {
   FOR_EACH(i, at.nnz) {
-    const double* cell = cell_in(&src, by_row ? ids_of(at)[place_of_entry(at, i)] : 0, by_col ? at.columns[i] : 0);
+    const double* cell = cell_in(&src, by_row ? row_at(at, place_of_entry(at, i)) : 0, by_col ? at.columns[i] : 0);
     if (cell) at.values[i] = *cell;
   }
 }
 
 KERNEL scatter_tile(Tile src, i64 top, i64 left, i64 rows, i64 flip, IN_PLACE Window dst) {
   FOR_EACH(i, src.nnz) {
-    const i64 id = ids_of(src)[place_of_entry(src, i)], column = src.columns[i];
+    const i64 id = row_at(src, place_of_entry(src, i)), column = src.columns[i];
     const i64 row = (flip ? column : id) - top, col = (flip ? id : column) - left;
     double* cell = (u64)row < (u64)rows && (u64)col < (u64)dst.cols ? cell_in(&dst, row, col) : 0;
     if (cell) *cell = src.values[i];
@@ -18,7 +18,7 @@ KERNEL scatter_tile(Tile src, i64 top, i64 left, i64 rows, i64 flip, IN_PLACE Wi
 
 KERNEL look_up(Tile at, Tile src) {
   FOR_EACH(i, at.nnz) {
-    const int place = place_of_row(src, ids_of(at)[place_of_entry(at, i)]);
+    const int place = place_of_row(src, row_at(at, place_of_entry(at, i)));
     if (place < 0) continue;
     const int end = starts_of(src)[place + 1], found = first_from(src.columns, starts_of(src)[place], end, at.columns[i]);
     if (found < end && src.columns[found] == at.columns[i]) at.values[i] = src.values[found];
@@ -41,7 +41,7 @@ BOUNDED_KERNEL(256, 3) dot_rows(Tile at, IN_PLACE Window left, IN_PLACE Window r
   int entry = min((BLOCK_X * THREADS + THREAD) / DOT_LANES * DOT_RUN, nnz), place = place_of_entry(at, min(entry, nnz - 1));
   const int end = min(entry + DOT_RUN, nnz);
   int stop = min(starts_of(at)[place + 1], end);
-  const double* u = row_if_in(&left, ids_of(at)[place]);
+  const double* u = row_if_in(&left, row_at(at, place));
   while (ANY_LANE(entry < end)) {
     const double* v[DOT_ENTRIES];
     double sums[DOT_ENTRIES] = {0};
@@ -80,7 +80,7 @@ BOUNDED_KERNEL(256, 3) dot_rows(Tile at, IN_PLACE Window left, IN_PLACE Window r
     if (lane < DOT_ENTRIES && v[0]) at.values[entry + lane] = sums[0];
 #endif
     entry = min(entry + DOT_ENTRIES, stop);
-    if (entry == stop && entry < end) place++, stop = min(starts_of(at)[place + 1], end), u = row_if_in(&left, ids_of(at)[place]);
+    if (entry == stop && entry < end) place++, stop = min(starts_of(at)[place + 1], end), u = row_if_in(&left, row_at(at, place));
   }
 }
 
@@ -103,7 +103,7 @@ KERNEL meet_rows(Tile at, i64 lanes, Tile left, i64 count, IN_PLACE Batch right)
   SHARED Tally scratch[SLOTS(256)];
   const int step = (int)lanes, lane = THREAD & (step - 1), each = THREADS / step;
   for (int base = BLOCK_X * each; base < at.nnz; base += BLOCKS_X * each) {
-    const int i = base + THREAD / step, place = i < at.nnz ? place_of_row(left, ids_of(at)[place_of_entry(at, i)]) : -1;
+    const int i = base + THREAD / step, place = i < at.nnz ? place_of_row(left, row_at(at, place_of_entry(at, i))) : -1;
     double sum = 0;
     for (int t = 0; t < count && place >= 0; t++) {
       const int other = place_of_row(right.of[t], at.columns[i]);

@@ -8,10 +8,11 @@ typedef struct {
   i64 n;
 } Entries;
 
+// top is the first of its rows if those have no gaps, and else -1.
 typedef struct {
   double* values;
   int* columns;
-  i64 rows, nnz;
+  i64 rows, nnz, top;
 } Tile;
 
 typedef struct {
@@ -29,7 +30,8 @@ FUNCTION i64 col_of_key(u64 key) { return (i64)(key & 0xffffffffu); }
 
 FUNCTION int* starts_of(Tile t) { return t.columns + t.nnz; }
 FUNCTION int* ids_of(Tile t) { return starts_of(t) + t.rows + 1; }
-FUNCTION int* guide_of(Tile t) { return ids_of(t) + t.rows; }
+FUNCTION int* guide_of(Tile t) { return ids_of(t) + (t.top < 0 ? t.rows : 0); }
+FUNCTION int row_at(Tile t, int place) { return t.top < 0 ? ids_of(t)[place] : (int)t.top + place; }
 
 // Returns the first place from low to high at which a rising list has at least wanted, or high.
 FUNCTION int first_from(const int* list, int low, int high, i64 wanted) {
@@ -47,20 +49,25 @@ FUNCTION int place_of_entry(Tile t, i64 entry) {
   return first_from(starts_of(t), guide[0] + 1, guide[1] + 1, entry + 1) - 1;
 }
 
-// Returns the place of a row among the tile's, or -1.
-FUNCTION int place_of_row(Tile t, i64 row) {
-  const int* ids = ids_of(t);
-  const int last = (int)t.rows - 1;
-  if (row < ids[0] || row > ids[last]) return -1;
+// Returns the number of the tile's rows that lie above the given one.
+FUNCTION int rows_above(Tile t, int row) {
+  const int last = (int)t.rows - 1, top = row_at(t, 0), bottom = row_at(t, last);
+  if (row <= top || row > bottom) return row <= top ? 0 : last + 1;
   // Rows rise by 1 at least, so only the gaps among them are left to search.
-  const int place = first_from(ids, max(last - (ids[last] - (int)row), 0), min((int)row - ids[0], last), row);
-  return ids[place] == row ? place : -1;
+  return first_from(ids_of(t), max(last - (bottom - row), 0), min(row - top, last), row);
+}
+
+// Returns the place of a row among the tile's, or -1.
+FUNCTION int place_of_row(Tile t, int row) {
+  const int place = rows_above(t, row);
+  return place < t.rows && row_at(t, place) == row ? place : -1;
 }
 
 // Writes an entry of a new tile, which lies in its listed row number place.
 FUNCTION void put_entry(Tile t, int entry, int place, bool starts_row, int row, int col, double value) {
   t.values[entry] = value, t.columns[entry] = col;
-  if (starts_row) starts_of(t)[place] = entry, ids_of(t)[place] = row;
+  if (starts_row) starts_of(t)[place] = entry;
+  if (starts_row && t.top < 0) ids_of(t)[place] = row;
   if (entry % SPARSE_CHUNK == 0) guide_of(t)[entry / SPARSE_CHUNK] = place;
   if (entry == t.nnz - 1) starts_of(t)[place + 1] = entry + 1, guide_of(t)[entry / SPARSE_CHUNK + 1] = place;
 }

@@ -26,7 +26,7 @@ const (
 	EntrySize = 16
 
 	indexSize = 4
-	tileArgs  = 4
+	tileArgs  = 5
 )
 
 // Key is a row and a column. Keys rise in row-major order.
@@ -61,23 +61,42 @@ func (e Entries) args() []kernel.Arg {
 }
 
 // SparseShape is the size of a [SparseTile]: the rows that have entries, and the entries. Neither is zero.
-type SparseShape struct{ Rows, NNZ int64 }
+type SparseShape struct {
+	Rows, NNZ int64
+	// Gapless says that those rows are all from Top on, so that the tile does not hold their numbers.
+	Gapless bool
+	Top     int64
+}
+
+// ShapeOf returns that of a tile with so many rows and entries, from one key to another.
+func ShapeOf(rows, nnz int64, first, last Key) SparseShape {
+	return SparseShape{Rows: rows, NNZ: nnz, Gapless: last.Row()-first.Row()+1 == rows, Top: first.Row()}
+}
 
 func (s SparseShape) chunks() int64 { return kernel.CeilDiv(s.NNZ, sparseChunk) }
 
+// ids returns how many numbers of rows the tile holds.
+func (s SparseShape) ids() int64 {
+	if s.Gapless {
+		return 0
+	}
+	return s.Rows
+}
+
 // Size returns the bytes of the tile, a multiple of [kernel.CellSize].
 func (s SparseShape) Size() int64 {
-	return (s.NNZ + kernel.CeilDiv((s.NNZ+2*s.Rows+s.chunks()+2)*indexSize, kernel.CellSize)) * kernel.CellSize
+	return (s.NNZ + kernel.CeilDiv((s.NNZ+s.Rows+s.ids()+s.chunks()+2)*indexSize, kernel.CellSize)) * kernel.CellSize
 }
 
 // SparseParts is a tile in host memory, in the order of its layout.
 type SparseParts struct {
 	Values  []float64
 	Columns []int32
-	// Starts has the first entry of each listed row, then the number of entries. IDs has the rows' numbers.
+	// Starts has the first entry of each listed row, then the number of entries. IDs has the rows' numbers, unless they have no gaps.
 	Starts, IDs []int32
 	// guide has the listed row at which each chunk of entries starts, then the last one.
 	guide []int32
+	top   int64
 }
 
 // Parts cuts the memory of a tile into its parts.
@@ -87,7 +106,7 @@ func (s SparseShape) Parts(tile []float64) SparseParts {
 		part, indices = indices[:n], indices[n:]
 		return part
 	}
-	return SparseParts{tile[:s.NNZ], take(s.NNZ), take(s.Rows + 1), take(s.Rows), take(s.chunks() + 1)}
+	return SparseParts{tile[:s.NNZ], take(s.NNZ), take(s.Rows + 1), take(s.ids()), take(s.chunks() + 1), s.Top}
 }
 
 // Fill makes a tile of the entries and the listed rows of from, whose Starts need not end in the number of entries.
@@ -96,10 +115,29 @@ func (p SparseParts) Fill(from *SparseParts) {
 	copy(p.Columns, from.Columns)
 	copy(p.Starts, from.Starts)
 	copy(p.IDs, from.IDs)
-	p.Starts[len(p.IDs)] = int32(len(p.Values))
+	p.Starts[len(p.Starts)-1] = int32(len(p.Values))
 	for chunk := range p.guide {
 		p.guide[chunk] = int32(p.placeOf(min(int64(chunk)*sparseChunk, int64(len(p.Values))-1)))
 	}
+}
+
+// RowAt returns the number of a listed row.
+func (p *SparseParts) RowAt(place int) int64 {
+	if len(p.IDs) == 0 {
+		return p.top + int64(place)
+	}
+	return int64(p.IDs[place])
+}
+
+// RowsAbove returns how many of the listed rows lie above a row.
+func (p *SparseParts) RowsAbove(row int64) int {
+	last := len(p.Starts) - 2
+	low, high := int(max(int64(last)-(p.RowAt(last)-row), 0)), int(min(row-p.RowAt(0), int64(last+1)))
+	if low >= high { // no gap is left to search
+		return min(low, last+1)
+	}
+	place, _ := slices.BinarySearch(p.IDs[low:high], int32(row))
+	return low + place
 }
 
 // placeOf returns the place, among the listed rows, of the one that holds an entry.
@@ -110,23 +148,24 @@ func (p *SparseParts) placeOf(entry int64) int {
 
 // row returns the columns and values of a row, which may have none.
 func (p *SparseParts) row(row int64) ([]int32, []float64) {
-	last := int64(len(p.IDs) - 1)
-	if row < int64(p.IDs[0]) || row > int64(p.IDs[last]) {
-		return nil, nil
-	}
-	low, high := max(last-(int64(p.IDs[last])-row), 0), min(row-int64(p.IDs[0]), last)
-	place, found := slices.BinarySearch(p.IDs[low:high+1], int32(row))
-	if !found {
-		return nil, nil
-	}
-	from, to := p.Starts[int(low)+place], p.Starts[int(low)+place+1]
+	from, to := p.span(row)
 	return p.Columns[from:to], p.Values[from:to]
+}
+
+// span returns the range of a row's entries.
+func (p *SparseParts) span(row int64) (from, to int32) {
+	if place := p.RowsAbove(row); place < len(p.Starts)-1 && p.RowAt(place) == row {
+		return p.Starts[place], p.Starts[place+1]
+	}
+	return 0, 0
 }
 
 // put writes an entry of a new tile, which lies in its listed row number place.
 func (p *SparseParts) put(entry, place int32, startsRow bool, key Key, value float64) {
 	if p.Values[entry], p.Columns[entry] = value, int32(key.Col()); startsRow {
-		p.Starts[place], p.IDs[place] = entry, int32(key.Row())
+		if p.Starts[place] = entry; len(p.IDs) > 0 {
+			p.IDs[place] = int32(key.Row())
+		}
 	}
 	if entry%sparseChunk == 0 {
 		p.guide[entry/sparseChunk] = place
@@ -142,7 +181,7 @@ func (p *SparseParts) eachRun(h kernel.Host, size int64, visit func(row, first, 
 	kernel.Split(h, int64(len(p.Values)), size, func(first, end int64) {
 		for place := p.placeOf(first); first < end; place++ {
 			stop := min(int64(p.Starts[place+1]), end)
-			visit(int64(p.IDs[place]), first, stop)
+			visit(p.RowAt(place), first, stop)
 			first = stop
 		}
 	})
@@ -160,7 +199,7 @@ func (p *SparseParts) someEntries(h kernel.Host, from, n int64, visit func(entry
 			if entry == int64(p.Starts[place+1]) {
 				place++
 			}
-			visit(entry, int64(p.IDs[place]))
+			visit(entry, p.RowAt(place))
 		}
 	})
 }
@@ -186,11 +225,14 @@ func (t SparseTile) args() []kernel.Arg {
 	if t.NNZ == 0 {
 		return make([]kernel.Arg, tileArgs)
 	}
-	values := t.Buffer
+	values, top := t.Buffer, int64(-1)
+	if t.Gapless {
+		top = t.Top
+	}
 	if t.Values.Size > 0 {
 		values = t.Values
 	}
-	return []kernel.Arg{kernel.Pointer(values), kernel.Pointer(t.Buffer.From(t.NNZ * kernel.CellSize)), kernel.Int(t.Rows), kernel.Int(t.NNZ)}
+	return []kernel.Arg{kernel.Pointer(values), kernel.Pointer(t.Buffer.From(t.NNZ * kernel.CellSize)), kernel.Int(t.Rows), kernel.Int(t.NNZ), kernel.Int(top)}
 }
 
 // batchArgs passes up to [MaxBatch] tiles.
