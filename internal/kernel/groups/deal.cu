@@ -83,15 +83,21 @@ BOUNDED_KERNEL(1024) deal_pairs(IN_PLACE Series a, IN_PLACE Series b, IN_PLACE S
   }
 }
 
-// Blocks take equally many pairs, and start their cache anew with each bucket.
+// A block starts its cache anew with each bucket. So that blocks have equal work under skewed keys too,
+// they take equal shares of a line on which each bucket's pairs are followed by a gap, for what that costs.
 FUNCTION void sweep_dealt(int what, Dealt d, Table whole, const unsigned* tops, double factor, IN_SHARED unsigned* cache) {
-  const i64 n = d.ends[d.buckets - 1];
-  const int how = deposit_of(what), end = (int)(n * (BLOCK_X + 1) / BLOCKS_X);
-  int from = (int)(n * BLOCK_X / BLOCKS_X), bucket = 0;
-  for (int step = MOST_BUCKETS / 2; step > 0; step /= 2) bucket += bucket + step < d.buckets && (int)d.ends[bucket + step - 1] <= from ? step : 0;
-  for (; from < end; bucket++) {
-    const int to = min((int)d.ends[bucket], end);
-    if (to == from) continue;
+  const i64 gap = whole.slots / 2, line = d.ends[d.buckets - 1] + d.buckets * gap;
+  const i64 low = line * BLOCK_X / BLOCKS_X, high = line * (BLOCK_X + 1) / BLOCKS_X;
+  const int how = deposit_of(what);
+  int bucket = 0;
+  for (int step = MOST_BUCKETS / 2; step > 0; step /= 2) {
+    if (bucket + step < d.buckets && d.ends[bucket + step - 1] + (bucket + step) * gap <= low) bucket += step;
+  }
+  for (; bucket < d.buckets; bucket++) {
+    const i64 start = bucket > 0 ? d.ends[bucket - 1] : 0;
+    if (start + bucket * gap >= high) break;
+    const int from = (int)max(start, low - bucket * gap), to = (int)min((i64)d.ends[bucket], high - bucket * gap);
+    if (to <= from) continue;
     const i64 base = (i64)bucket << d.bits;
     Table t = whole;
     t.words += base * words_of(how);
@@ -114,7 +120,6 @@ FUNCTION void sweep_dealt(int what, Dealt d, Table whole, const unsigned* tops, 
     }
     flush_cache(how, t, cache);
     BARRIER();
-    from = to;
   }
 }
 
