@@ -20,11 +20,18 @@ type Sort struct{ Decreasing, Places bool }
 
 func (Sort) Traits(args []tile.Shape) op.Traits { return op.Traits{Name: "order", Shape: args[0]} }
 
+// Key implements [op.Sorter].
 func (s Sort) Key(cell float64) uint64 {
 	return sorting.Ordering{Decreasing: s.Decreasing}.Direction().Key(cell)
 }
 
-func (s Sort) GivesPlaces() bool { return s.Places }
+// Picker implements [op.Sorter].
+func (s Sort) Picker() op.Operator {
+	if s.Places {
+		return GatherRows{}
+	}
+	return nil
+}
 
 func (s Sort) Run(r *exec.Runner, out, args []tile.View) {
 	column, order, copies := args[0], sorting.Ordering{Decreasing: s.Decreasing}, int64(3)

@@ -4,7 +4,6 @@ import (
 	"math"
 	"sort"
 
-	"github.com/spillway-engine/spillway/engine/internal/dense"
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
@@ -31,9 +30,9 @@ func scan(s *splitter, o op.Operator, by kernel.Reduction, x *flow.Node) *flow.N
 func order(s *splitter, o op.Sorter, x *flow.Node) *flow.Node {
 	l, own, cuts := s.local, s.parts[x].rows, s.cuts(x.Rows())
 	var places, sorted *flow.Node
-	if o.GivesPlaces() {
+	if o.Picker() != nil {
 		places = l.Apply(o, own)
-		sorted = l.Apply(dense.GatherRows{}, own, places)
+		sorted = l.Apply(o.Picker(), own, places)
 	} else {
 		sorted = l.Apply(o, own)
 	}
@@ -41,8 +40,8 @@ func order(s *splitter, o op.Sorter, x *flow.Node) *flow.Node {
 	s.inStep(0, x.Shape())
 	sends, gets := s.partition(cells, o.Key, cuts)
 	result := l.Apply(o, s.exchanged(sorted, sends, gets, own.Shape()))
-	if o.GivesPlaces() {
-		result = l.Apply(dense.GatherRows{}, s.exchanged(l.Map(cell.Add, places, l.Const(float64(cuts[s.rank]))), sends, gets, own.Shape()), result)
+	if o.Picker() != nil {
+		result = l.Apply(o.Picker(), s.exchanged(l.Map(cell.Add, places, l.Const(float64(cuts[s.rank]))), sends, gets, own.Shape()), result)
 	}
 	return s.split(result, x.Rows(), false)
 }

@@ -49,8 +49,8 @@ type Drawer interface {
 type Sorter interface {
 	Operator
 	Key(cell float64) uint64
-	// GivesPlaces reports that the result is the cells' row numbers, from 1, and not the cells.
-	GivesPlaces() bool
+	// Picker is nil if the result is the cells. Otherwise that is their row numbers, and Picker takes those rows of its first argument.
+	Picker() Operator
 }
 
 // Traits is what an operator says about itself.
