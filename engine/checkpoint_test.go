@@ -187,3 +187,18 @@ func TestACheckpointWaitsForALoopThatCanBeResumed(t *testing.T) {
 	assert.Equal(t, "tested\n", out.String())
 	assert.Contains(t, fmt.Sprint(notices), "test.dml:1: a checkpoint is due")
 }
+
+func TestAResumedRunReadsAResidentAndLeavesItAlone(t *testing.T) {
+	t.Parallel()
+	e := embed64KiB(t)
+	w, err := e.Load(t.Context(), engine.FromSlice(3, 1, []float64{1, 2, 3}))
+	require.NoError(t, err)
+	defer w.Close()
+	var got []float64
+	opts := engine.RunOptions{Checkpoint: atOnce(t.TempDir()), Inputs: engine.Inputs{"w": engine.FromResident(w)}, Outputs: engine.Outputs{"v": engine.ToSlice(&got)}}
+	for err = engine.ErrSuspended; errors.Is(err, engine.ErrSuspended); {
+		err = e.saving(`w = read($w); v = w; for (i in 1:3) v[i, 1] = as.scalar(v[i, 1]) + sum(w); write(rbind(v, w, read($w)), $v)`, opts)
+	}
+	require.NoError(t, err)
+	assert.Equal(t, []float64{7, 8, 9, 1, 2, 3, 1, 2, 3}, got)
+}

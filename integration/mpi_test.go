@@ -30,6 +30,7 @@ func TestMPI(t *testing.T) {
 	t.Run("traffic", c.testTraffic)
 	t.Run("operators", c.testOperators)
 	t.Run("traces", c.testTraces)
+	t.Run("checkpoints", c.testCheckpoints)
 	t.Run("failures", func(t *testing.T) { // these mostly wait
 		for name, test := range map[string]func(*testing.T){
 			"on all ranks": c.testCommonError, "on one rank": c.testLoneError, "killed": c.testKilledRank, "launcher": c.testWrongLauncher,
