@@ -119,11 +119,11 @@ def estimators(device: str, shrink: int, runs: int) -> None:
 
     wide = rng.random((rows, 128)) * np.arange(1, 129)
     fit("PCA, covariance_eigh", wide, lambda x: float(PCA(10, svd_solver="covariance_eigh").fit(x).explained_variance_[9]))
-    fit("PCA, full", wide, lambda x: float(PCA(10, svd_solver="full").fit(x).explained_variance_[9]))
     blobs = rng.random((rows, 32)) + rng.random((8, 32))[rng.integers(8, size=rows)]
     options = {"n_components": 8, "max_iter": 5, "tol": 0, "init_params": "random_from_data", "random_state": 0, "reg_covar": 0.1}
     fit("GaussianMixture, full", blobs, lambda x: float(GaussianMixture(**options).fit(x).lower_bound_))
     fit("GaussianMixture, diag", blobs, lambda x: float(GaussianMixture(**options, covariance_type="diag").fit(x).lower_bound_))
+    fit("PCA, full", wide, lambda x: float(PCA(10, svd_solver="full").fit(x).explained_variance_[9]))
 
 
 def main() -> None:

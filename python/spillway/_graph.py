@@ -1,6 +1,6 @@
 """The pending nodes of one engine, and when they are sent to it.
 
-Work is sent when a value is needed, and also as a loop goes round, after 2, 4, 8... iterations.
+Work is sent when a value is needed, and also as a loop goes round, after 2, 8, 32... iterations.
 The latter is not waited for, so the engine runs some iterations while Python builds the next.
 """
 
@@ -89,7 +89,7 @@ class Graph:
         self._new, self._laps, self._head, self._quota = 0, 0, _MOST_IN_SCRIPT, quota
 
     def _send_ahead(self) -> None:
-        self._restart(min(2 * self._quota, _MOST_NEW))
+        self._restart(min(4 * self._quota, _MOST_NEW))
         if (batch := self._prepare([], True)).stored and self._settle():
             self._start(batch)
 
