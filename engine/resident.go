@@ -65,6 +65,9 @@ func unplaced(err error) error {
 // Replace loads a matrix, and then puts it in the place of r's, in one step. No run fails for that: those that
 // have started keep the old matrix until they end, and later ones get the new. After an error r is as it was.
 func (r *Resident) Replace(ctx context.Context, in Input) error {
+	if r == nil || r.engine == nil {
+		return ErrResidentClosed
+	}
 	other, err := r.engine.Load(ctx, in)
 	if err != nil {
 		return err

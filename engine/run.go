@@ -203,7 +203,7 @@ func (e *Engine) progress(r *run, p interp.Progress) Progress {
 func (e *Engine) summary(r *run) stats.Summary {
 	s, info := r.activity.Summary(), e.dev.Info()
 	s.Device, s.Policy, s.BudgetBytes = info.ID, e.policy, e.budget
-	if !info.Host {
+	if !info.Host && (r.carried == nil || !r.carried.Queued) {
 		if free, total, err := e.dev.Memory(); err == nil {
 			s.OverheadBytes = max(0, total-free-e.manager.Usage().Reserved)
 		}

@@ -51,6 +51,9 @@ type Script struct {
 	// To, if set, gives the session's variable in which one that the script assigns is kept, or "" for none.
 	// What is not kept need not be stored, and may be fused away.
 	To func(variable string) string
+	// Queued lets Run return once the work is queued on a card, so that the next call is prepared meanwhile.
+	// A fault of the card is then a later call's error, and the times and overhead in the result are incomplete.
+	Queued bool
 }
 
 // Variable describes a value of a session.
@@ -111,7 +114,7 @@ func (s *Session) Run(ctx context.Context, script Script, opts RunOptions) (resu
 	if err != nil {
 		return nil, err
 	}
-	carried := &interp.Carried{Frames: s.frames, In: make([]*interp.Kept, len(program.Main.Variables)), Out: map[string]*interp.Kept{}}
+	carried := &interp.Carried{Frames: s.frames, Queued: script.Queued, In: make([]*interp.Kept, len(program.Main.Variables)), Out: map[string]*interp.Kept{}}
 	for slot, name := range program.Main.Variables {
 		carried.In[slot] = s.variables[from(name)]
 	}
@@ -231,6 +234,9 @@ func (s *Session) Delete(names ...string) error {
 func (s *Session) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.variables == nil {
+		return nil
+	}
 	values := slices.Collect(maps.Values(s.variables))
 	s.variables = nil
 	s.engine.mu.Lock()

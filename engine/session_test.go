@@ -132,6 +132,17 @@ func TestWhatASessionDoesNotKeepIsNotStored(t *testing.T) {
 	assert.Equal(t, "6.0", s.say(`print(as.scalar(P[2, 3]))`))
 }
 
+func TestQueuedCallsBuildOnEachOther(t *testing.T) {
+	t.Parallel()
+	s := embed64KiB(t).session()
+	s.say(`X = matrix(0, 5000, 4); total = as.matrix(0)`)
+	for range 20 {
+		_, err := s.Run(t.Context(), engine.Script{Text: `X = X + 1; s = sum(X); for (i in 1:50) total = total + s / 50`, Queued: true}, engine.RunOptions{})
+		require.NoError(t, err)
+	}
+	assert.Equal(t, "4200000.0", s.say(`print(as.scalar(total))`))
+}
+
 func TestALoneExpressionIsAnswered(t *testing.T) {
 	t.Parallel()
 	s := embed64KiB(t).session()

@@ -112,12 +112,13 @@ type opened struct {
 	recorder   *stats.Recorder
 	notices    []string
 	prediction engine.ExplainOptions
+	policy     string
 }
 
 // totals returns the statistics of all runs so far.
 func (o opened) totals() stats.Summary {
 	s := o.recorder.Root().Summary()
-	s.Device, s.BudgetBytes = o.prediction.Device.ID, o.engine.Usage().Budget
+	s.Device, s.Policy, s.BudgetBytes = o.prediction.Device.ID, o.policy, o.engine.Usage().Budget
 	return s
 }
 
@@ -164,7 +165,7 @@ func (f *runFlags) withEngine(ctx context.Context, p place, timed bool, use func
 		return err
 	}
 	defer closeInto(&err, e.Close)
-	return use(opened{e, cfg.Stats, notices, prediction})
+	return use(opened{e, cfg.Stats, notices, prediction, f.policy.name()})
 }
 
 // measureLink times a few copies, within both budgets. If that fails, reports do without the figure.

@@ -11,7 +11,7 @@ import spillway as xp
 
 from ._dtypes import MOST_WHOLE, DType, DTypeLike, Scalar
 from ._errors import UnsupportedError
-from ._node import Node
+from ._node import Node, glimpse
 from ._notebook import preformatted
 from ._transfer import fetch_dense, fetch_sparse
 
@@ -27,8 +27,8 @@ type Subscript = SupportsIndex | slice | EllipsisType | None | Array | np.ndarra
 type Key = Subscript | tuple[Subscript, ...]
 
 VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
-# So many rows and columns of each corner are shown.
-_EDGE = 3
+# Of an array with more cells, so many rows and columns of each corner are shown.
+_MOST_SHOWN, _EDGE = 100, 3
 
 
 def layout(shape: Shape) -> tuple[int, int]:
@@ -232,13 +232,17 @@ class Array:
             return f"{head}: {error}"
 
     def __str__(self) -> str:
-        corners = self
-        if self.size <= 100:
+        if self.size <= _MOST_SHOWN:
             return str(self.__array__())
-        for axis, side in enumerate(self.shape):
-            if side > 2 * _EDGE:  # NumPy shows the one in the middle as dots
-                before = (slice(None),) * axis
-                corners = xp.concat([corners[(*before, slice(_EDGE + 1))], corners[(*before, slice(-_EDGE, None))]], axis=axis)
+        # NumPy shows the one in the middle as dots.
+        ends = [[(0, _EDGE + 1), (side - _EDGE, _EDGE)] if side > 2 * _EDGE else [(0, side)] for side in self.shape]
+        corners = self
+        if self.ndim == 2:
+            blocks = [[self._like(glimpse(self._node, *rows, *cols), (rows[1], cols[1])) for cols in ends[1]] for rows in ends[0]]
+            corners = xp.concat([xp.concat(row, axis=1) for row in blocks])
+        else:
+            for axis, runs in enumerate(ends):
+                corners = xp.concat([corners[(*(slice(None),) * axis, slice(first, first + count))] for first, count in runs], axis=axis)
         return str(np.array2string(corners.__array__(), threshold=0, edgeitems=_EDGE))
 
     def _repr_html_(self) -> str:

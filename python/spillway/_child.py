@@ -60,6 +60,7 @@ Request = TypedDict(
         "describe": bool,
         "progress": bool,
         "stats": bool,
+        "queued": bool,
     },
     total=False,
 )

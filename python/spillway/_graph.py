@@ -91,6 +91,7 @@ class Graph:
     def _send_ahead(self) -> None:
         self._restart(min(4 * self._quota, _MOST_NEW))
         if (batch := self._prepare([], True)).stored and self._settle():
+            batch.request["queued"] = True
             self._start(batch)
 
     def _prepare(self, targets: list[Node], along: bool) -> _Batch:

@@ -235,7 +235,7 @@ def _put_masked(x: Array, mask: Array, value: Operand) -> None:
         return
     column = mask._node.reshaped(mask.size, 1)
     if not alike:
-        new = new.gathered(cell("max", column.map("cumsum"), 1.0))
+        new = new.gathered(cell("max", column.scanned("sum"), 1.0))
     x._assign(choose(column, new, x._node.reshaped(mask.size, width)).reshaped(*layout(x.shape)))
 
 

@@ -116,7 +116,7 @@ class Node:
         return cell("|", self, other)
 
     def __matmul__(self, other: "Node") -> "Node":
-        return self.graph.node("{0} %*% {1}", self.rows, other.cols, (self, other), COSTLY)
+        return self.graph.node(_PRODUCT, self.rows, other.cols, (self, other), COSTLY)
 
     def eq(self, other: Arg) -> "Node":
         return cell("==", self, other)
@@ -126,7 +126,11 @@ class Node:
 
     def map(self, function: str) -> "Node":
         """Applies a cellwise function of DML."""
-        return self.graph.node(function + "({0})", self.rows, self.cols, (self,), CHEAP if function in _CHEAP else COSTLY)
+        return cell(function, self)
+
+    def scanned(self, reduction: str) -> "Node":
+        """Returns the running "sum" or "prod" down each column."""
+        return self.graph.node(f"cum{reduction}({{0}})", self.rows, self.cols, (self,), COSTLY)
 
     def transposed(self) -> "Node":
         if self.rows == self.cols == 1:
@@ -163,7 +167,7 @@ class Node:
         return self if rows == self.rows and cols == self.cols else self.graph.fill(rows, cols, 1.0) * self
 
 
-_TRANSPOSE = "t({0})"
+_TRANSPOSE, _PRODUCT = "t({0})", "{0} %*% {1}"
 _INFIX = frozenset(["+", "-", "*", "/", "^", "%%", "==", "!=", "<", "<=", ">", ">=", "&", "|"])
 _CHEAP = _INFIX - {"^", "%%"} | {"min", "max", "abs", "is.nan", "ifelse", "single"}
 
@@ -191,6 +195,23 @@ def cell(op: str, *args: Arg) -> Node:
 
 
 _PLACES = ("", "{0}", "{0}, {1}", "{0}, {1}, {2}")
+
+
+def glimpse(node: Node, row: int, rows: int, col: int, cols: int, patience: int = 8) -> Node:
+    """Is Node.part, but computes no more of a large pending node than that, as far as its operators allow."""
+    template, args = node.template, node.args
+    nodes = [arg for arg in args if isinstance(arg, Node)]
+    if node.small or not node.pending or not nodes or not patience:
+        return node.part(row, rows, col, cols)
+    if template == _TRANSPOSE:
+        return glimpse(nodes[0], col, cols, row, rows, patience).transposed()
+    if template == _PRODUCT:
+        left, right = nodes
+        return glimpse(left, row, rows, 0, left.cols, patience - 1) @ glimpse(right, 0, right.rows, col, cols, patience - 1)
+    if not template.startswith(("mapCells(", "{0} ")):
+        return node.part(row, rows, col, cols)
+    parts = {x: glimpse(x, *((row, rows) if x.rows > 1 else (0, 1)), *((col, cols) if x.cols > 1 else (0, 1)), patience - 1) for x in nodes}
+    return node.graph.node(template, rows, cols, tuple(parts[arg] if isinstance(arg, Node) else arg for arg in args), node.cost)
 
 
 def choose(test: Node, yes: Arg, no: Arg) -> Node:

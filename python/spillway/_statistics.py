@@ -144,7 +144,7 @@ def _scan(name: str, x: Array, axis: int | None, dtype: DTypeLike | None, includ
     own = _total_type(x, dtype)
     x = astype(x if x.ndim else xp.reshape(x, 1), own, copy=False)
     axis = axis_of(axis or 0, x.ndim)
-    result = down(x, axis, lambda node: narrowed(node.map("cum" + name), own))
+    result = down(x, axis, lambda node: narrowed(node.scanned(name), own))
     if not include_initial:
         return result
     return xp.concat([xp.full((*x.shape[:axis], 1, *x.shape[axis + 1 :]), _IDENTITIES[name], dtype=own, device=x.device), result], axis=axis)

@@ -184,5 +184,8 @@ def test_what_is_lacking_or_wrong_is_an_error_at_once(ours):
 
 def test_an_array_shows_its_corners_and_can_be_pickled(ours):
     assert str(ours["A"]) == np.array2string(VALUES["A"], threshold=0)
+    v = xp.arange(10**6, device=ours["A"].device)[:, None]
+    assert str((v @ v.T - v).T).endswith("999997000002]]")  # 8 TB, were it computed
+    assert str(ours["u"]) == np.array2string(VALUES["u"], threshold=0)
     assert "shape=(301, 7)" in ours["A"]._repr_html_()
     check(pickle.loads(pickle.dumps(ours["i8"])), VALUES["i8"])

@@ -2,6 +2,7 @@ package interp
 
 import (
 	"errors"
+	"math"
 
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	frames "github.com/spillway-engine/spillway/internal/frame"
@@ -16,6 +17,8 @@ type Carried struct {
 	In []*Kept
 	// Out gets a value for each result of Main that is set. The caller releases them. They are sound only if the run ends well.
 	Out map[string]*Kept
+	// Queued lets the run end while a card is still at work.
+	Queued bool
 }
 
 // Kept is a value that outlives its run. It never changes.
@@ -25,7 +28,7 @@ type Kept struct {
 	text   string
 	shape  shape
 	sparse bool
-	matrix *flow.Shared // nil for a single cell, which is in bits
+	matrix *flow.Shared // nil for a single cell that the host has, which is in bits
 	table  *frames.Frame
 	items  []*Kept
 	names  []string
@@ -125,6 +128,8 @@ func runMain(m *machine, program *ir.Program) error {
 	}
 	if at, cause := m.origin(err); at != nil {
 		return at.Wrap(cause)
+	} else if c.Queued {
+		flow.LeaveQueued(m.g)
 	}
 	return err
 }
@@ -162,11 +167,11 @@ func keepValue(m *machine, v value) (k *Kept, err error) {
 	case frameKind:
 		k.table = v.table
 	case matrixKind:
-		if k.names, k.sparse = v.columnNames(), v.node.Sparse(); k.shape.cells() != 1 || k.sparse {
-			k.matrix, err = flow.Share(m.g, v.node)
+		k.names, k.sparse = v.columnNames(), v.node.Sparse()
+		if cell, known := v.node.Known(); known && !k.sparse {
+			k.bits = math.Float64bits(cell)
 		} else {
-			v, err = m.onHost(lazyValue(v.node))
-			k.bits = v.bits
+			k.matrix, err = flow.Share(m.g, v.node)
 		}
 	case listKind:
 		k.items, k.names = make([]*Kept, len(v.items)), v.names[:len(v.names):len(v.names)]

@@ -46,6 +46,8 @@ type request struct {
 	Outputs map[string]string
 	// Describe, Progress and Stats ask for the variables that were kept, for events of progress, and for the run's figures.
 	Describe, Progress, Stats bool
+	// Queued is as in [engine.Script].
+	Queued bool
 }
 
 // The forms in which a matrix or a frame passes. Only the first does so within a message.

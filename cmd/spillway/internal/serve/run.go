@@ -43,7 +43,7 @@ func (s *Server) run(c *call) (reply message, err error) {
 	}
 	kept := map[string]bool{}
 	result, err := s.Session.Run(c.ctx, engine.Script{
-		Name: c.Name, Text: c.Text, From: func(name string) string { return c.From[name] },
+		Name: c.Name, Text: c.Text, Queued: c.Queued, From: func(name string) string { return c.From[name] },
 		To: func(name string) string {
 			to := c.To[name]
 			if to == "" && c.Prefix != "" {
