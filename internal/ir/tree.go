@@ -8,6 +8,32 @@ type Expr interface {
 	expr()
 }
 
+// Operands returns the parts of an expression, in the order written. The expression may be nil, and so may a part.
+func Operands(e Expr) (parts []Expr) {
+	switch e := e.(type) {
+	case *Argument:
+		return []Expr{e.Default}
+	case *Exists:
+		return []Expr{e.X}
+	case *Unary:
+		return []Expr{e.X}
+	case *Binary:
+		return []Expr{e.X, e.Y}
+	case *Product:
+		return []Expr{e.X, e.Y}
+	case *Index:
+		return append([]Expr{e.X}, e.Bounds()...)
+	case *Call:
+		for _, arg := range e.Args {
+			parts = append(parts, arg.Value)
+		}
+	}
+	return parts
+}
+
+// Bounds returns the ends of both ranges, of which any may be nil.
+func (s *Subscripts) Bounds() []Expr { return []Expr{s.Rows.From, s.Rows.To, s.Cols.From, s.Cols.To} }
+
 // Literal is a constant of type Int, Double, Boolean (in Int, as 0 or 1) or String.
 type Literal struct {
 	Pos

@@ -54,23 +54,11 @@ func markGuessed(m *machine, slot int, guessed bool) {
 // mentionsGuess reports whether one of the expressions reads a variable that holds a guess.
 func mentionsGuess(m *machine, exprs ...ir.Expr) bool {
 	return slices.ContainsFunc(exprs, func(e ir.Expr) bool {
-		switch e := e.(type) {
-		case *ir.Variable:
-			return guessFrame(m).slots[e.Slot] && m.vars[e.Slot].node == nil
-		case *ir.Argument:
-			return mentionsGuess(m, e.Default)
-		case *ir.Unary:
-			return mentionsGuess(m, e.X)
-		case *ir.Binary:
-			return mentionsGuess(m, e.X, e.Y)
-		case *ir.Product:
-			return mentionsGuess(m, e.X, e.Y)
-		case *ir.Index:
-			return mentionsGuess(m, e.X, e.Rows.From, e.Rows.To, e.Cols.From, e.Cols.To)
-		case *ir.Call:
-			return slices.ContainsFunc(e.Args, func(a ir.Arg) bool { return mentionsGuess(m, a.Value) })
+		if v, ok := e.(*ir.Variable); ok {
+			return guessFrame(m).slots[v.Slot] && m.vars[v.Slot].node == nil
 		}
-		return false
+		_, asksOnlyIfSet := e.(*ir.Exists)
+		return !asksOnlyIfSet && mentionsGuess(m, ir.Operands(e)...)
 	})
 }
 

@@ -75,39 +75,20 @@ func (c *bodyCheck) block(b *ir.Block, own bool) {
 
 func (c *bodyCheck) target(t *ir.Target, accumulate, own bool) {
 	if t.Part != nil {
-		c.subscripts(t.Part, own)
+		c.exprs(own, t.Part.Bounds()...)
 	}
 	if own {
 		c.assigned[t.Slot], c.used[t.Slot] = true, c.used[t.Slot] || t.Part == nil && !accumulate
 	}
 }
 
-func (c *bodyCheck) subscripts(s *ir.Subscripts, own bool) {
-	c.exprs(own, s.Rows.From, s.Rows.To, s.Cols.From, s.Cols.To)
-}
-
 func (c *bodyCheck) exprs(own bool, list ...ir.Expr) {
 	for _, e := range list {
+		c.exprs(own, ir.Operands(e)...)
 		switch e := e.(type) {
 		case *ir.Variable:
 			c.used[e.Slot] = c.used[e.Slot] || own
-		case *ir.Argument:
-			c.exprs(own, e.Default)
-		case *ir.Exists:
-			c.exprs(own, e.X)
-		case *ir.Unary:
-			c.exprs(own, e.X)
-		case *ir.Binary:
-			c.exprs(own, e.X, e.Y)
-		case *ir.Product:
-			c.exprs(own, e.X, e.Y)
-		case *ir.Index:
-			c.exprs(own, e.X)
-			c.subscripts(&e.Subscripts, own)
 		case *ir.Call:
-			for _, arg := range e.Args {
-				c.exprs(own, arg.Value)
-			}
 			c.affects = c.affects || e.Native != nil && slices.ContainsFunc(c.barred, func(topic map[string]builtin) bool { return topic[e.Native.Name] != nil })
 			c.function(e.Function)
 			c.function(e.ForScalar)

@@ -79,23 +79,9 @@ func (s *Saver) nests(stmt ir.Stmt) bool {
 
 // mayLoop reports an expression, which may be nil, that calls a function with a loop.
 func (s *Saver) mayLoop(e ir.Expr) bool {
-	switch e := e.(type) {
-	case *ir.Unary:
-		return s.mayLoop(e.X)
-	case *ir.Binary:
-		return s.mayLoop(e.X) || s.mayLoop(e.Y)
-	case *ir.Product:
-		return s.mayLoop(e.X) || s.mayLoop(e.Y)
-	case *ir.Argument:
-		return s.mayLoop(e.Default)
-	case *ir.Index:
-		return slices.ContainsFunc([]ir.Expr{e.Rows.From, e.Rows.To, e.Cols.From, e.Cols.To}, s.mayLoop)
-	case *ir.Call:
-		return e.Native != nil && evalBuiltins()[e.Native.Name] != nil || s.hasLoop(e.Function) || s.hasLoop(e.ForScalar) ||
-			slices.ContainsFunc(e.Args, func(arg ir.Arg) bool { return s.mayLoop(arg.Value) })
-	default:
-		return false
-	}
+	c, calls := e.(*ir.Call)
+	return calls && (c.Native != nil && evalBuiltins()[c.Native.Name] != nil || s.hasLoop(c.Function) || s.hasLoop(c.ForScalar)) ||
+		slices.ContainsFunc(ir.Operands(e), s.mayLoop)
 }
 
 func (s *Saver) hasLoop(f *ir.Function) bool {

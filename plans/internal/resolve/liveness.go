@@ -71,7 +71,7 @@ func (l *liveness) simple(s *ir.StmtInfo, targets []ir.Target, accumulate bool, 
 		live.add(t.Slot)
 		l.reads.add(t.Slot)
 		if t.Part != nil {
-			l.subscripts(t.Part, live)
+			l.expr(live, t.Part.Bounds()...)
 		}
 	}
 	l.expr(live, value)
@@ -140,10 +140,6 @@ func (l *liveness) body(s *ir.Loop, exposed, after slotSet) slotSet {
 	return live
 }
 
-func (l *liveness) subscripts(s *ir.Subscripts, live slotSet) {
-	l.expr(live, s.Rows.From, s.Rows.To, s.Cols.From, s.Cols.To)
-}
-
 // expr takes expressions in the order of their evaluation. Any may be nil.
 func (l *liveness) expr(live slotSet, list ...ir.Expr) {
 	for _, e := range slices.Backward(list) {
@@ -156,21 +152,8 @@ func (l *liveness) expr(live slotSet, list ...ir.Expr) {
 			before := slices.Clone(live)
 			l.expr(live, e.Default)
 			e.Dead = live.without(before)
-		case *ir.Exists:
-			l.expr(live, e.X)
-		case *ir.Unary:
-			l.expr(live, e.X)
-		case *ir.Binary:
-			l.expr(live, e.X, e.Y)
-		case *ir.Product:
-			l.expr(live, e.X, e.Y)
-		case *ir.Index:
-			l.subscripts(&e.Subscripts, live)
-			l.expr(live, e.X)
-		case *ir.Call:
-			for _, arg := range slices.Backward(e.Args) {
-				l.expr(live, arg.Value)
-			}
+		default:
+			l.expr(live, ir.Operands(e)...)
 		}
 	}
 }
