@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/dry"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/memory"
+	"github.com/spillway-engine/spillway/internal/vector"
 	"github.com/spillway-engine/spillway/plans"
 )
 
@@ -23,6 +25,17 @@ func (c idleCard) Launch(k device.Kernel, timer device.Timer) error {
 		return err
 	}
 	return c.Device.Launch(k, timer)
+}
+
+// Replay leaves out what a card's own goroutine does.
+func (c idleCard) Replay(s kernel.Sequence, _ int) error {
+	s.Kernels()
+	return c.Device.Launch(nil, nil)
+}
+
+func (idleCard) Fetch(_ context.Context, dst []float64, _ device.Buffer) (bool, error) {
+	vector.Fill(dst, 1)
+	return true, nil
 }
 
 func (c idleCard) Download(dst []byte, src device.Buffer, timer device.Timer) (device.Ticket, error) {
@@ -68,7 +81,7 @@ func runSmallSteps(b *testing.B, dev device.Device) {
 
 // BenchmarkHostWorkOf times the host's share of the innermost step of some workloads, at their full sizes.
 func BenchmarkHostWorkOf(b *testing.B) {
-	for name, stepsInIteration := range map[string]int{"mlp": 1, "lasso": 512, "recurrence": 99 * 99} {
+	for name, stepsInIteration := range map[string]int{"mlp": 1, "convnet": 1, "lasso": 512, "recurrence": 99 * 99} {
 		b.Run(name, func(b *testing.B) {
 			plan, err := plans.Load("../bench/workloads/everyday/"+name+".dml", plans.Options{})
 			require.NoError(b, err)

@@ -2,7 +2,6 @@ package engine_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -14,13 +13,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/spillway-engine/spillway/device"
-	"github.com/spillway-engine/spillway/device/cpu"
+	"github.com/spillway-engine/spillway/device/devicetest"
 	"github.com/spillway-engine/spillway/engine"
 	"github.com/spillway-engine/spillway/plans"
 	"github.com/spillway-engine/spillway/stats"
 )
 
-// threeCores is the CPU device on any machine. watch, if set, is told of each kernel.
+// threeCores is the test device, with three cores if it is the CPU. watch, if set, is told of each kernel.
 type threeCores struct {
 	device.Device
 	watch func(kernel string)
@@ -28,7 +27,9 @@ type threeCores struct {
 
 func (d threeCores) Info() device.Info {
 	info := d.Device.Info()
-	info.Units = 3
+	if info.Host {
+		info.Units = 3
+	}
 	return info
 }
 
@@ -41,14 +42,12 @@ func (d threeCores) Launch(k device.Kernel, timer device.Timer) error {
 
 func embedOnThreeCores(t *testing.T, cfg engine.Config, watch func(string)) embedded {
 	t.Helper()
-	dev, err := cpu.Open()
-	require.NoError(t, err)
-	e, err := engine.New(threeCores{dev, watch}, cfg)
+	e, err := engine.New(threeCores{devicetest.Open(t), watch}, cfg)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		assert.Zero(t, e.Usage().Used+e.Usage().HostUsed, "memory is still held")
 		assert.LessOrEqual(t, e.Usage().Peak, cfg.Budget)
-		require.NoError(t, errors.Join(e.Close(), dev.Close()))
+		require.NoError(t, e.Close())
 	})
 	return embedded{e, t}
 }
@@ -223,13 +222,11 @@ func TestATraceOfAParforCanBeAdvisedOn(t *testing.T) {
 	assert.NotEmpty(t, advice.Outcomes)
 }
 
-// BenchmarkSmallFits times 16 fits on the CPU device, in turn and side by side.
+// BenchmarkSmallFits times 16 fits, in turn and side by side.
 func BenchmarkSmallFits(b *testing.B) {
-	dev, err := cpu.Open()
+	e, err := engine.New(devicetest.Open(b), engine.Config{})
 	require.NoError(b, err)
-	e, err := engine.New(dev, engine.Config{})
-	require.NoError(b, err)
-	defer func() { require.NoError(b, errors.Join(e.Close(), dev.Close())) }()
+	defer func() { require.NoError(b, e.Close()) }()
 	for _, loop := range []string{"for", "parfor"} {
 		plan, err := plans.Parse("fits.dml", fmt.Sprintf(smallFits, 100, loop), plans.Options{})
 		require.NoError(b, err)

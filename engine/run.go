@@ -142,7 +142,10 @@ func (e *Engine) interpret(ctx context.Context, r *run, plan *plans.Plan, opts R
 		options.Progress = func(p interp.Progress) { opts.Progress(e.progress(r, p)) }
 	}
 	program := (*ir.Plan)(plan).Program()
-	leftovers := e.leftoversOf(program)
+	leftovers, known := e.leftoversOf(program)
+	if !known && r.carried == nil {
+		defer e.sendScout(ctx, program, &options)()
+	}
 	reuses := job.Alone() && saver == nil // a resumed run may plan by another budget
 	if reuses {
 		if options.Leftovers, _ = leftovers.Get().(*interp.Leftovers); options.Leftovers == nil {
@@ -157,15 +160,15 @@ func (e *Engine) interpret(ctx context.Context, r *run, plan *plans.Plan, opts R
 	return ctx.Err() // the last kernels may have been cut short
 }
 
-// leftoversOf returns the pool of what earlier runs of a program have left.
-func (e *Engine) leftoversOf(program *ir.Program) *sync.Pool {
+// leftoversOf returns the pool of what earlier runs of a program have left, and whether there were any.
+func (e *Engine) leftoversOf(program *ir.Program) (*sync.Pool, bool) {
 	key := weak.Make(program)
 	pool, ok := e.leftovers.Get(key)
 	if !ok {
 		pool = new(sync.Pool)
 		e.leftovers.Add(key, pool)
 	}
-	return pool
+	return pool, ok
 }
 
 // errPanicked keeps a run from handing over its outputs while a panic of the caller's function passes through it.

@@ -31,6 +31,7 @@ const (
 	cuMemFree
 	cuMemHostRegister
 	cuMemHostUnregister
+	cuMemHostGetDevicePointer
 	cuMemcpyHtoDAsync
 	cuMemcpyDtoHAsync
 	cuMemcpyPeerAsync
@@ -52,6 +53,14 @@ const (
 	cuFuncGetAttribute
 	cuFuncSetAttribute
 	cuFuncGetParamInfo // only from CUDA 12.4 on
+	cuGraphCreate
+	cuGraphDestroy
+	cuGraphAddKernelNode
+	cuGraphAddDependencies // in this form only from CUDA 12.3 on
+	cuGraphInstantiate
+	cuGraphExecKernelNodeSetParams
+	cuGraphExecDestroy
+	cuGraphLaunch
 	cuLaunchKernel
 
 	cublasCreate
@@ -83,6 +92,7 @@ var symbols = [functionCount]string{
 	cuMemFree:                 "cuMemFree_v2",
 	cuMemHostRegister:         "cuMemHostRegister_v2",
 	cuMemHostUnregister:       "cuMemHostUnregister",
+	cuMemHostGetDevicePointer: "cuMemHostGetDevicePointer_v2",
 	cuMemcpyHtoDAsync:         "cuMemcpyHtoDAsync_v2",
 	cuMemcpyDtoHAsync:         "cuMemcpyDtoHAsync_v2",
 	cuMemcpyPeerAsync:         "cuMemcpyPeerAsync",
@@ -106,6 +116,15 @@ var symbols = [functionCount]string{
 	cuFuncGetParamInfo:        "cuFuncGetParamInfo",
 	cuLaunchKernel:            "cuLaunchKernel",
 
+	cuGraphCreate:                  "cuGraphCreate",
+	cuGraphDestroy:                 "cuGraphDestroy",
+	cuGraphAddKernelNode:           "cuGraphAddKernelNode_v2",
+	cuGraphAddDependencies:         "cuGraphAddDependencies_v2",
+	cuGraphInstantiate:             "cuGraphInstantiateWithFlags",
+	cuGraphExecKernelNodeSetParams: "cuGraphExecKernelNodeSetParams_v2",
+	cuGraphExecDestroy:             "cuGraphExecDestroy",
+	cuGraphLaunch:                  "cuGraphLaunch",
+
 	cublasCreate:       "cublasCreate_v2",
 	cublasDestroy:      "cublasDestroy_v2",
 	cublasSetStream:    "cublasSetStream_v2",
@@ -120,6 +139,10 @@ const (
 	eventDefault         = 0
 	eventDisableTiming   = 2
 	hostRegisterPortable = 1
+	hostRegisterMapped   = 2
+
+	portProgrammatic       = 1
+	dependencyProgrammatic = 1
 
 	launchParamEnd           = 0
 	launchParamBufferPointer = 1
@@ -150,11 +173,17 @@ type library interface {
 // compileFunc turns CUDA C into an image for one card.
 type compileFunc func(source string) ([]byte, error)
 
+// compiler compiles for one card. cached, if set, reports a source that it need only load.
+type compiler struct {
+	compile compileFunc
+	cached  func(source string) bool
+}
+
 // system is all that a device needs from outside.
 type system struct {
 	driver library
 	// compiler returns a compiler for the card, and the name and version of its library.
-	compiler func(c card) (compileFunc, string, error)
+	compiler func(c card) (compiler, string, error)
 	// blas yields each cuBLAS of the given release of CUDA or an earlier one, or why it does not load. It yields at least once.
 	blas func(newest int) iter.Seq2[library, error]
 }
@@ -173,7 +202,7 @@ func bind(lib *dynlib.Library, first, last function) (library, error) {
 	var n native
 	for fn := first; fn <= last; fn++ {
 		var err error
-		if n[fn], err = lib.Symbol(symbols[fn]); err != nil && fn != cuFuncGetParamInfo {
+		if n[fn], err = lib.Symbol(symbols[fn]); err != nil && fn != cuFuncGetParamInfo && fn != cuGraphAddDependencies {
 			return nil, err
 		}
 	}
@@ -193,14 +222,16 @@ var installed = sync.OnceValues(func() (*system, error) {
 	return &system{driver: driver, compiler: loadCompiler, blas: loadBLAS}, nil
 })
 
-func loadCompiler(c card) (compileFunc, string, error) {
-	compiler, err := nvrtc.Load(c.newestToolkit())
+func loadCompiler(c card) (compiler, string, error) {
+	lib, err := nvrtc.Load(c.newestToolkit())
 	if err != nil {
-		return nil, "", err
+		return compiler{}, "", err
 	}
 	cache := nvrtc.DefaultCache()
-	compile := func(source string) ([]byte, error) { return cache.Compile(compiler, source, c.major, c.minor) }
-	return compile, "NVRTC " + compiler.Version, compiler.Supports(c.major, c.minor)
+	return compiler{
+		compile: func(source string) ([]byte, error) { return cache.Compile(lib, source, c.major, c.minor) },
+		cached:  func(source string) bool { return cache.Has(lib, source, c.major, c.minor) },
+	}, "NVRTC " + lib.Version, lib.Supports(c.major, c.minor)
 }
 
 func loadBLAS(newest int) iter.Seq2[library, error] {

@@ -18,12 +18,14 @@ type caller struct {
 	scalars [2]float64 // alpha and beta
 	extra   [5]uintptr // cuLaunchKernel's last parameter
 	size    uintptr    // bytes of a kernel's parameters
-	text    []byte     // the string or image that the current call reads or writes
+	node    kernelNodeParams
+	text    []byte // the string or image that the current call reads or writes
 
 	// What a kernel asked for. See launch.go.
 	commands []command
 	words    []uint64
-	pointers []uintptr // to words, for a user's kernel
+	nodes    []node
+	pointers []uintptr // to words, for a user's kernel, or to the nodes of a graph
 }
 
 var callers = sync.Pool{New: func() any { return new(caller) }}
@@ -47,6 +49,10 @@ func (g *gpu) enter() (*caller, error) {
 func (c *caller) leave() {
 	runtime.UnlockOSThread()
 	c.gpu.Leave()
+	c.recycle()
+}
+
+func (c *caller) recycle() {
 	c.driver, c.gpu, c.text = nil, nil, nil
 	callers.Put(c)
 }

@@ -27,6 +27,9 @@ type card struct {
 
 func (c card) id() string { return fmt.Sprint("cuda:", c.ordinal) }
 
+// startsEarly reports that a graph can start a kernel before the one that it follows has ended.
+func (c card) startsEarly() bool { return c.major >= 9 && c.driver >= 12030 }
+
 func (c card) info() device.Info {
 	return device.Info{
 		ID: c.id(), Ordinal: c.ordinal, Name: c.name, Units: c.multiprocessors,
@@ -146,9 +149,9 @@ func (sys *system) card(ordinal int) (card, error) {
 }
 
 // compilerFor returns the compiler for c, or the reason why no kernel can run on it.
-func (sys *system) compilerFor(c card) (compileFunc, string, error) {
+func (sys *system) compilerFor(c card) (compiler, string, error) {
 	if c.driver/1000 < dynlib.OldestCUDA {
-		return nil, "", fmt.Errorf("NVIDIA's driver is for CUDA %d; install one for CUDA %d or later", c.driver/1000, dynlib.OldestCUDA)
+		return compiler{}, "", fmt.Errorf("NVIDIA's driver is for CUDA %d; install one for CUDA %d or later", c.driver/1000, dynlib.OldestCUDA)
 	}
 	return sys.compiler(c)
 }

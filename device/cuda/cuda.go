@@ -36,11 +36,14 @@ type gpu struct {
 	// peers holds the other devices whose memory the driver has been asked to open to this one.
 	peers sync.Map
 
-	slabs   gpubase.Set[*slab]
-	pinned  gpubase.Set[uintptr]
-	modules *modules
-	vendors vendors
-	blas    blas
+	slabs     gpubase.Set[*slab]
+	pinned    gpubase.Set[uintptr]
+	modules   *modules
+	vendors   vendors
+	blas      blas
+	backlog   backlog
+	mail      mail
+	foresight foresight
 }
 
 // Open returns the card with the given number, counting from 0.
@@ -67,6 +70,7 @@ func (sys *system) open(ordinal int) (device.Device, error) {
 	for i := range g.streams {
 		g.streams[i].Progress = &g.Progress[i]
 	}
+	g.streams[device.Compute].backlog, g.foresight.gpu = &g.backlog, g
 	if g.modules, err = newModules(compile); err != nil {
 		return nil, unavailable(ordinal, err)
 	}
@@ -105,7 +109,7 @@ func (g *gpu) release() error {
 	for i := range g.streams {
 		errs = append(errs, g.streams[i].drain(c))
 	}
-	errs = append(errs, g.vendors.close(), g.blas.close(c), g.releaseMemory(c), g.modules.close(c))
+	errs = append(errs, g.backlog.graphs.close(c), g.mail.close(c), g.vendors.close(), g.blas.close(c), g.releaseMemory(c), g.modules.close(c))
 	for i := range g.streams {
 		errs = append(errs, g.streams[i].close(c))
 	}

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 	"unsafe"
@@ -48,6 +49,7 @@ type Fake struct {
 	memory    map[uintptr][]byte
 	handles   map[uintptr]bool // modules, pinned ranges, cuBLAS
 	functions map[uintptr]func([]uint64)
+	graphs    map[uintptr]*fakeGraph
 	blas      struct{ stream, workspace uintptr }
 }
 
@@ -67,12 +69,12 @@ func NewFake(t testing.TB) *Fake {
 		Compile: func(string) ([]byte, error) { return []byte{1}, nil },
 		calls:   map[string]int{}, failing: map[string]status{},
 		streams: map[uintptr]*fakeStream{}, events: map[uintptr]*fakeEvent{}, memory: map[uintptr][]byte{},
-		handles: map[uintptr]bool{}, functions: map[uintptr]func([]uint64){},
+		handles: map[uintptr]bool{}, functions: map[uintptr]func([]uint64){}, graphs: map[uintptr]*fakeGraph{},
 	}
 	t.Cleanup(func() {
-		if f.retains+len(f.streams)+len(f.events)+len(f.memory)+len(f.handles) != 0 {
+		if f.retains+len(f.streams)+len(f.events)+len(f.memory)+len(f.handles)+len(f.graphs) != 0 {
 			t.Errorf("left behind: %d contexts, %d streams, %d events, %d slabs and %d other handles",
-				f.retains, len(f.streams), len(f.events), len(f.memory), len(f.handles))
+				f.retains, len(f.streams), len(f.events), len(f.memory), len(f.handles)+len(f.graphs))
 		}
 	})
 	return f
@@ -81,11 +83,11 @@ func NewFake(t testing.TB) *Fake {
 func (f *Fake) system() *system {
 	return &system{
 		driver: f,
-		compiler: func(card) (compileFunc, string, error) {
+		compiler: func(card) (compiler, string, error) {
 			if f.Compile == nil {
-				return nil, "", errors.New("install NVRTC")
+				return compiler{}, "", errors.New("install NVRTC")
 			}
-			return f.Compile, "NVRTC 13.0", nil
+			return compiler{compile: f.Compile}, "NVRTC 13.0", nil
 		},
 		blas: func(int) iter.Seq2[library, error] {
 			return func(yield func(library, error) bool) {
@@ -158,6 +160,9 @@ func (f *Fake) call(fn function, a []uintptr) status {
 		return f.onMemory(fn, a)
 	case fn <= cuEventElapsedTime:
 		return f.onStreams(fn, a)
+	}
+	if fn >= cuGraphCreate && fn <= cuGraphLaunch {
+		return f.onGraphs(fn, a)
 	}
 	return f.onCode(fn, a)
 }
@@ -232,6 +237,8 @@ func (f *Fake) onMemory(fn function, a []uintptr) status {
 		return remove(f.memory, a[0])
 	case cuMemHostRegister:
 		f.handles[a[0]] = true
+	case cuMemHostGetDevicePointer:
+		*at[uintptr](a[0]) = a[1]
 	case cuMemHostUnregister:
 		return remove(f.handles, a[0])
 	case cuMemsetD8Async:
@@ -306,13 +313,9 @@ func (f *Fake) onCode(fn function, a []uintptr) status {
 		}
 		create(f, f.functions, a[0], run)
 	case cuLaunchKernel:
-		var words []uint64
-		if a[10] != 0 {
-			extra := at[[5]uintptr](a[10])
-			if a[9] != 0 || extra[0] != 1 || extra[2] != 2 || extra[4] != 0 {
-				return errorInvalidValue
-			}
-			words = append(words, unsafe.Slice(at[uint64](extra[1]), *at[uintptr](extra[3])/8)...)
+		words, ok := unpack(a[9], a[10])
+		if !ok {
+			return errorInvalidValue
 		}
 		run := f.functions[a[0]]
 		return f.enqueue(a[8], func() { run(words) })
@@ -327,6 +330,15 @@ func (f *Fake) onCode(fn function, a []uintptr) status {
 		return f.dgemm([14]uintptr(a))
 	}
 	return success
+}
+
+// unpack returns a copy of a launch's parameters.
+func unpack(params, address uintptr) (words []uint64, ok bool) {
+	if address == 0 {
+		return nil, true
+	}
+	extra := at[[5]uintptr](address)
+	return append(words, unsafe.Slice(at[uint64](extra[1]), *at[uintptr](extra[3])/8)...), params == 0 && extra[0] == 1 && extra[2] == 2 && extra[4] == 0
 }
 
 // dgemm is cublasDgemm, whose matrices are column-major.
@@ -396,6 +408,11 @@ func multiply(m, n, k uintptr, a, b, c fakeMatrix, accumulate bool) {
 func fakeKernels() map[string]func([]uint64) {
 	return map[string]func([]uint64){
 		"stall": func(w []uint64) { time.Sleep(time.Duration(w[0])) },
+		"post": func(w []uint64) {
+			for i := range uintptr(w[2]) {
+				atomic.StoreUint64(at[uint64](uintptr(w[0])+8*i), 1<<32|uint64(*at[uint32](uintptr(w[1]) + 4*i)))
+			}
+		},
 		"fill": func(w []uint64) {
 			for i := range w[1] {
 				*at[float64](uintptr(w[0] + 8*i)) = math.Float64frombits(w[2])

@@ -19,13 +19,20 @@ const (
 	maxBlock = 1024
 )
 
-// command is one launch of a CUDA kernel or, if function is zero, one call of cuBLAS.
-type command struct {
+// launch is one launch of a CUDA kernel.
+type launch struct {
 	function uintptr
 	shape    kernel.Shape
-	from, to int // its parameters, in the caller's words
-	product  product
-	call     func() error // a call of another library, in place of either
+	from, to int // its parameters, among some words
+	// See [kernel.Code].
+	awaits, serial bool
+}
+
+// command is a launch or, if function is zero, one call of cuBLAS.
+type command struct {
+	launch
+	product product
+	call    func() error // a call of another library, in place of either
 }
 
 // Launch first collects what k asks for, which may compile code, and only then takes the stream.
@@ -39,6 +46,7 @@ func (g *gpu) Launch(k device.Kernel, timer device.Timer) error {
 		return err
 	}
 	defer c.leave()
+	c.commands, c.words = c.commands[:0], c.words[:0]
 	if err = c.collect(k); err == nil {
 		err = g.compute(c, timer, c.issue)
 	}
@@ -50,7 +58,6 @@ func (g *gpu) Launch(k device.Kernel, timer device.Timer) error {
 
 func (c *caller) collect(k device.Kernel) (err error) {
 	defer gpubase.Recover(&err)
-	c.commands, c.words = c.commands[:0], c.words[:0]
 	return k.OnGPU(c)
 }
 
@@ -74,7 +81,7 @@ func (c *caller) Launch(code *kernel.Code, shape kernel.Shape, args ...kernel.Ar
 	if err := c.addWords(args); err != nil {
 		return fmt.Errorf("%s: %w", code.Entry, err)
 	}
-	c.commands = append(c.commands, command{function: function, shape: shape, from: from, to: len(c.words)})
+	c.commands = append(c.commands, command{launch: launch{function, shape, from, len(c.words), code.Awaits, code.Serial}})
 	return nil
 }
 
@@ -103,24 +110,28 @@ func (c *caller) issue(stream uintptr) (err error) {
 		case cmd.function == 0:
 			err = c.gpu.blas.issue(c, &cmd.product)
 		default:
-			err = c.launch(cmd, stream)
+			err = c.launch(&cmd.launch, c.words, stream)
 		}
 	}
 	return err
 }
 
-func (c *caller) launch(cmd *command, stream uintptr) error {
-	var extra uintptr
-	if words := c.words[cmd.from:cmd.to]; len(words) > 0 {
-		c.size = uintptr(len(words)) * wordSize
-		c.extra = [...]uintptr{
-			launchParamBufferPointer, dynlib.Address(&words[0]),
-			launchParamBufferSize, dynlib.Address(&c.size),
-			launchParamEnd,
-		}
-		extra = dynlib.Address(&c.extra)
-	}
+func (c *caller) launch(l *launch, words []uint64, stream uintptr) error {
 	const params = 0
-	return c.call(cuLaunchKernel, cmd.function, uintptr(cmd.shape.GridX), uintptr(cmd.shape.GridY), 1,
-		uintptr(cmd.shape.Block), 1, 1, uintptr(cmd.shape.Shared), stream, params, extra)
+	return c.call(cuLaunchKernel, l.function, uintptr(l.shape.GridX), uintptr(l.shape.GridY), 1,
+		uintptr(l.shape.Block), 1, 1, uintptr(l.shape.Shared), stream, params, c.pack(words[l.from:l.to]))
+}
+
+// pack returns the "extra" by which the next call of the driver takes a kernel's parameters.
+func (c *caller) pack(words []uint64) uintptr {
+	if len(words) == 0 {
+		return 0
+	}
+	c.size = uintptr(len(words)) * wordSize
+	c.extra = [...]uintptr{
+		launchParamBufferPointer, dynlib.Address(&words[0]),
+		launchParamBufferSize, dynlib.Address(&c.size),
+		launchParamEnd,
+	}
+	return dynlib.Address(&c.extra)
 }

@@ -3,7 +3,9 @@ package cuda
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -14,13 +16,18 @@ import (
 // knownCodes is how many [kernel.Code] values are recognised by their address.
 const knownCodes = 4096
 
+// mostInBackground compiles run at once. Part of NVRTC is serial, so more only delay the one that is waited for.
+const mostInBackground = 8
+
 // plainShared is the dynamic shared memory that needs no asking: a function has 48 KiB, less its static share.
 const plainShared = 16 << 10
 
 // modules holds the code that is loaded on the card. It stays there until Close, as queued work may use it.
 type modules struct {
-	compile compileFunc
-	byCode  *lru.Cache[*kernel.Code, uintptr]
+	compiler
+	byCode *lru.Cache[*kernel.Code, uintptr]
+	// background has a token for each core that compiles, or loads a library, ahead of need.
+	background chan struct{}
 
 	mu       sync.Mutex
 	bySource map[string]*module
@@ -31,11 +38,13 @@ type module struct {
 	mu        sync.Mutex
 	handle    uintptr
 	functions map[string]uintptr
+	// asked says that it is to be loaded in the background, cached that this needs no compiling, and settled that it has been tried.
+	asked, cached, settled atomic.Bool
 }
 
-func newModules(compile compileFunc) (*modules, error) {
+func newModules(compiler compiler) (*modules, error) {
 	byCode, err := lru.New[*kernel.Code, uintptr](knownCodes)
-	return &modules{compile: compile, byCode: byCode, bySource: map[string]*module{}}, err
+	return &modules{compiler: compiler, byCode: byCode, bySource: map[string]*module{}, background: make(chan struct{}, min(max(runtime.GOMAXPROCS(0)-1, 1), mostInBackground))}, err
 }
 
 // function returns the driver's handle of code.
@@ -49,6 +58,26 @@ func (ms *modules) function(c *caller, code *kernel.Code) (uintptr, error) {
 	}
 	ms.byCode.Add(code, function)
 	return function, nil
+}
+
+// Ready implements [kernel.Preparer].
+func (c *caller) Ready(code *kernel.Code) bool { return c.gpu.prepare(code) }
+
+func (g *gpu) prepare(code *kernel.Code) (ready bool) {
+	ms := g.modules
+	if ms.byCode.Contains(code) {
+		return true
+	}
+	m := ms.module(code.Source)
+	if !m.settled.Load() && !m.asked.Swap(true) {
+		m.cached.Store(ms.cached != nil && ms.cached(code.Source))
+		g.inBackground(func(c *caller) {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			_, _ = m.load(c, ms.compile, code) // a launch tries again, and reports the error
+		})
+	}
+	return m.settled.Load() || m.cached.Load()
 }
 
 func (ms *modules) module(source string) *module {
@@ -79,14 +108,25 @@ func (ms *modules) allowShared(c *caller, function uintptr, bytes int) error {
 	return nil
 }
 
+// function is load for a launch, whose statistics are told of the time that it waits.
 func (m *module) function(c *caller, compile compileFunc, code *kernel.Code) (uintptr, error) {
+	start, waits := time.Now(), !m.settled.Load()
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	function, err := m.load(c, compile, code)
+	if waits && m.handle != 0 {
+		c.gpu.Compiles().Add(code.Entry, start)
+	}
+	return function, err
+}
+
+// load returns the driver's handle of code. The caller holds m.mu.
+func (m *module) load(c *caller, compile compileFunc, code *kernel.Code) (uintptr, error) {
+	defer m.settled.Store(true)
 	if function, ok := m.functions[code.Entry]; ok {
 		return function, nil
 	}
 	if m.handle == 0 {
-		start := time.Now()
 		image, err := compile(code.Source)
 		if err != nil {
 			return 0, err
@@ -96,7 +136,6 @@ func (m *module) function(c *caller, compile compileFunc, code *kernel.Code) (ui
 			return 0, err
 		}
 		m.handle = handle
-		c.gpu.Compiles().Add(code.Entry, start)
 	}
 	function, err := c.get(cuModuleGetFunction, m.handle, c.hold([]byte(code.Entry+"\x00")))
 	if err == nil {
@@ -106,12 +145,13 @@ func (m *module) function(c *caller, compile compileFunc, code *kernel.Code) (ui
 }
 
 func (ms *modules) close(c *caller) (err error) {
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
 	for _, m := range ms.bySource {
 		if m.handle != 0 {
 			err = errors.Join(err, c.call(cuModuleUnload, m.handle))
 		}
 	}
 	ms.byCode.Purge()
-	ms.bySource = nil
 	return err
 }

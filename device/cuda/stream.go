@@ -31,6 +31,7 @@ type stream struct {
 
 	// issuing is held while work or an event goes into the stream, which may block. It is taken before mu.
 	issuing sync.Mutex
+	backlog *backlog // nil but for the compute stream
 
 	mu           sync.Mutex
 	marks        []mark // not yet known to be passed, in order
@@ -71,8 +72,8 @@ func (s *stream) open(c *caller) (err error) {
 func (s *stream) submit(c *caller, m mark, marked bool, issue func() error) (device.Ticket, error) {
 	s.issuing.Lock()
 	defer s.issuing.Unlock()
-	var err error
-	if marked = marked || m.timer != nil; marked {
+	err := s.backlog.flush(c)
+	if marked = marked || m.timer != nil; marked && err == nil {
 		err = s.makeRoom(c)
 	}
 	if err == nil && m.timer != nil {
@@ -157,7 +158,10 @@ func (s *stream) cover(c *caller, t device.Ticket) (point, error) {
 	if p, ok := s.find(t); ok {
 		return p, nil
 	}
-	err := s.makeRoom(c)
+	err := s.backlog.flush(c)
+	if err == nil {
+		err = s.makeRoom(c)
+	}
 	if err == nil {
 		err = s.push(c, mark{point: point{ticket: device.Ticket(s.Queued.Load())}})
 	}
@@ -220,7 +224,7 @@ func (s *stream) drain(c *caller) error {
 	if s.handle == 0 {
 		return nil
 	}
-	if err := c.call(cuStreamSynchronize, s.handle); err != nil {
+	if err := errors.Join(s.backlog.flush(c), c.call(cuStreamSynchronize, s.handle)); err != nil {
 		return err
 	}
 	return s.retire(c, device.Ticket(s.Queued.Load()))

@@ -34,6 +34,11 @@ func runKernels(t *testing.T, open func() device.Device) {
 	}
 }
 
+func (r rig) hasMatrixUnits() bool {
+	_, fake := r.dev.(simulated)
+	return !fake && r.dev.Info().Features.MatrixUnits&device.MatrixFloat64 != 0
+}
+
 // word is a type that buffers hold.
 type word interface {
 	~float64 | ~float32 | ~int64 | ~int32 | ~uint64 | ~uint8

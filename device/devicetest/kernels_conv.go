@@ -8,7 +8,9 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel/conv"
 )
 
-func init() { families["conv"] = []func(rig){checkConvolutions, checkPooling, checkCopyBox} }
+func init() {
+	families["conv"] = []func(rig){checkConvolutions, checkConvolutionsOnUnits, checkPooling, checkCopyBox}
+}
 
 // The layer of these checks.
 const layerImages, layerFilters = 2, 4
@@ -62,6 +64,32 @@ func checkConvolutions(r rig) {
 		r.holds(out, r.slide(conv.Convolve, len(out), x, w, space), "convolution")
 		r.holds(dImages, r.slide(conv.ConvolveData, len(images), d, w, space), "the gradient of the images")
 		r.holds(dFilters, r.slide(conv.ConvolveFilter, len(filters), x, d, space), "the gradient of the filters")
+	}
+}
+
+// checkConvolutionsOnUnits compares the matrix units with the plain kernels, on layers that take each tiling.
+func checkConvolutionsOnUnits(r rig) {
+	if !r.hasMatrixUnits() {
+		return
+	}
+	space := r.scratch(1 << 20)
+	for _, s := range []conv.Slide{
+		{Sweep: layer, Images: 30, Filters: 17},
+		{Sweep: conv.Sweep{Channels: 17, Height: 5, Width: 4, Rows: 3, Cols: 3, StrideH: 1, StrideW: 1, PadW: 2}, Images: 2, Filters: 15},
+	} {
+		s.OutH, s.OutW = s.OutHeight(), s.OutWidth()
+		images, filters := integers(s.Images*s.Channels*s.Height*s.Width, -9, 9), integers(s.Filters*s.Channels*s.Rows*s.Cols, -3, 3)
+		out := integers(s.Images*s.Filters*s.OutH*s.OutW, -5, 5)
+		for op, cells := range [...][3][]float64{conv.Convolve: {out, images, filters}, conv.ConvolveData: {images, out, filters}, conv.ConvolveFilter: {filters, images, out}} {
+			for _, s.Accumulate = range []bool{false, true} {
+				s.Op, s.A, s.B = conv.SlideOp(op), r.store(cells[1]), r.store(cells[2])
+				plain, onUnits := s, s
+				plain.Dst, onUnits.Dst, onUnits.Workspace, onUnits.Units = r.store(cells[0]), r.store(cells[0]), space, 8
+				r.launch(&plain)
+				r.launch(&onUnits)
+				r.holds(r.load(plain.Dst), onUnits.Dst, s.Op.String())
+			}
+		}
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/spillway-engine/spillway/internal/lapack"
 )
 
-func init() { families["linalg"] = []func(rig){checkFactorisations} }
+func init() { families["linalg"] = []func(rig){checkSmallProducts, checkFactorisations} }
 
 // checkFactorisations takes the matrix with 2 on its diagonal and -1 beside that, whose factors have closed forms.
 func checkFactorisations(r rig) {

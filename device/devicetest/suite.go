@@ -29,6 +29,7 @@ func Run(t *testing.T, open func() device.Device) {
 	run("Close", checkClose)
 	run("Gemm", checkGemm)
 	run("GemmNaN", checkGemmNaN)
+	run("Replay", checkReplay)
 	run("Tickets", checkTickets)
 	run("OneSlab", checkOneSlab)
 	run("RoundTrip", checkRoundTrip)

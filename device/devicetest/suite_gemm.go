@@ -118,3 +118,17 @@ func (r rig) sameCells(want, got []float64, what string) {
 		}
 	}
 }
+
+// checkSmallProducts has a product for each tiling of the matrix units, with factors that can be copied in pairs and others that cannot.
+func checkSmallProducts(r rig) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for i, size := range [][4]int64{{17, 19, 477, 132}, {33, 66, 300, 6}, {70, 60, 150, 4}, {70, 70, 36, 4}, {250, 9, 10, 2}, {70, 60, 700, 16}, {9, 14, 3000, 132}} {
+		for variant := i % 2; variant < 8 && r.hasMatrixUnits(); variant += 3 {
+			p := kernel.Gemm{M: size[0], N: size[1], K: size[2], TransA: variant&1 != 0, TransB: variant&2 != 0, Accumulate: variant > 3}
+			p.Processor = kernel.Processor{Units: int(size[3]), SharedBytes: 96 << 10, Cluster: int64(r.dev.Info().Features.ClusterBlocks)}
+			r.True(p.Small())
+			checkProduct(r, random, p, 0)
+			checkProduct(r, random, p, 1)
+		}
+	}
+}

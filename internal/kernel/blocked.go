@@ -1,7 +1,5 @@
 package kernel
 
-import "github.com/spillway-engine/spillway/internal/cell"
-
 // Blocked is a product that is a program's only work, and that only a GPU runs. Unlike a BLAS,
 // it takes many segments in one launch, computes its factors as it reads them, and can skip a triangle.
 type Blocked struct {
@@ -157,7 +155,7 @@ func (b *Blocked) appendKey(key []byte) []byte {
 }
 
 func generateBlocked(p *Program, t tiling, geo geometry) string {
-	g, b := &generator{program: p, defined: map[*cell.Func]bool{}}, p.Blocked
+	g, b := &generator{program: p}, p.Blocked
 	twins := string(b.Left.appendKey(nil)) == string(b.Right.appendKey(nil))
 	line(&g.head, "enum { SCALARS = %d, RESULTS = 1, POINTERS = %d, RESULT = %d };", max(p.Scalars, 1), geo.pointers, b.Result)
 	line(&g.head, "enum { CROSSED = %t, FLIPPED = %t, SYMMETRIC = %t, TWINS = %t };", b.Crossed, b.Flipped && !b.Crossed, b.Symmetric, twins)
@@ -165,5 +163,11 @@ func generateBlocked(p *Program, t tiling, geo geometry) string {
 		b.Left.Cols, b.Cols, t.tileM, t.tileN, t.depth, t.warpsM, t.stages)
 	g.factor("Left", b.Left)
 	g.factor("Right", b.Right)
-	return g.head.String() + source("rows.cu") + source("factor.cu") + g.products.String() + source("blocked.cu")
+	return g.head.String() + g.Source() + source("rows.cu") + source("factor.cu") + g.products.String() + source("blocked.cu")
+}
+
+// Fills reports whether a product over so many rows has work for every multiprocessor.
+func (p Processor) Fills(b *Blocked, rows int64) bool {
+	t := b.tiling(p)
+	return b.Crossed || CeilDiv(rows, t.tileM)*t.full >= int64(p.Units)
 }

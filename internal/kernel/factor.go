@@ -35,7 +35,7 @@ func (g *generator) factor(name string, f Factor) {
 		case in.Func == cell.Div:
 			line(&of, "const double v%d = divide(v%d, v%d);", i, in.Args[0], in.Args[1])
 		case in.Op == OpMap:
-			line(&of, "const double v%d = %s;", i, g.function(in, func(v Value) string { return fmt.Sprintf("v%d", v) }))
+			line(&of, "const double v%d = %s;", i, g.Call(in, func(v Value) string { return fmt.Sprintf("v%d", v) }))
 		case in.Span == PerCell:
 			line(&of, "const double v%d = x;", i)
 		case in.Span == PerRow:

@@ -24,7 +24,7 @@ func TestEveryFamilyIsAmongTheFixedKernels(t *testing.T) {
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
 	for _, file := range files {
-		if dir := filepath.Dir(file); dir == "cu" || dir == "pairs" && filepath.Base(file) != "gather.cu" { // a generator's
+		if dir := filepath.Dir(file); dir == "cu" || dir == "pairs" && filepath.Base(file) != "gather.cu" || dir == "conv" && filepath.Base(file) != "slide.cu" { // a generator's
 			continue
 		}
 		text, err := os.ReadFile(file)

@@ -25,6 +25,8 @@ type Gemm struct {
 	Upper bool
 	// Workspace is for the vendor's BLAS. With less than [MinGemmWorkspace], a GPU runs our own kernel.
 	Workspace memory.Buffer
+	// Processor, if it is set and has matrix units, runs a product that is [Gemm.Small] without the BLAS.
+	Processor Processor
 }
 
 // Name implements [Kernel].
@@ -35,6 +37,9 @@ func (p *Gemm) OnHost(h Host) error { return h.Gemm(p) }
 
 // OnGPU implements [Kernel].
 func (p *Gemm) OnGPU(g GPU) error {
+	if t, small := p.tiling(); small {
+		return p.launchSmall(g, t, t.code(), &Rows{})
+	}
 	if p.Workspace.Size >= MinGemmWorkspace {
 		if err := g.Gemm(p); !errors.Is(err, errors.ErrUnsupported) {
 			return err
@@ -49,6 +54,22 @@ func (p *Gemm) OnGPU(g GPU) error {
 		Pointer(p.B.Buffer), Int(bRow), Int(bCol),
 		Pointer(p.C.Buffer), Int(p.C.Stride), Bool(p.Accumulate))
 }
+
+// Buffers implements [Replayable].
+func (p *Gemm) Buffers(visit func(b *memory.Buffer, writes bool)) {
+	visit(&p.A.Buffer, false)
+	visit(&p.B.Buffer, false)
+	visit(&p.C.Buffer, true)
+	if !p.Small() {
+		visit(&p.Workspace, true)
+	}
+}
+
+// Clone implements [Replayable].
+func (p *Gemm) Clone() Kernel { return new(*p) }
+
+// Work returns the multiply-adds of the product.
+func (p *Gemm) Work() int64 { return int64(min(float64(p.M)*float64(p.N)*float64(p.K), 1<<62)) }
 
 // steps returns the distances in cells between the rows, and between the columns, of v or its transpose.
 func steps(v View, transposed bool) (row, col int64) {

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spillway-engine/spillway/internal/cell"
@@ -10,9 +11,9 @@ import (
 // generator writes a [Program] into the frame of pipeline.cu. Only numbers and the
 // text of the cell table reach the source: nothing that a user wrote.
 type generator struct {
+	Functions
 	program  *Program
 	geometry geometry
-	defined  map[*cell.Func]bool
 	parked   map[Value]bool
 	windows  int
 
@@ -22,7 +23,7 @@ type generator struct {
 var reductionNames = [...]string{Sum: "SUM", Min: "MIN", Max: "MAX", Prod: "PROD", Dot: "DOT"}
 
 func generate(p *Program, geo geometry) string {
-	g := &generator{program: p, geometry: geo, defined: map[*cell.Func]bool{}, parked: map[Value]bool{}}
+	g := &generator{program: p, geometry: geo, parked: map[Value]bool{}}
 	line(&g.head, "enum { FLAT = %t, FULL = %t, BLOCK = %d, GROUP = %d, LANES = %d, ITEMS = %d };",
 		geo.flat, geo.full, geo.block, geo.group, geo.lanes, geo.items)
 	results := p.results()
@@ -75,7 +76,7 @@ func generate(p *Program, geo geometry) string {
 		g.fold()
 	}
 	marks := strings.NewReplacer("//BEFORE", g.before.String(), "//EACH_ROW", g.eachRow.String(), "//AFTER", g.after.String())
-	return g.head.String() + source("rows.cu") + g.products.String() + marks.Replace(source("pipeline.cu"))
+	return g.head.String() + g.Source() + source("rows.cu") + g.products.String() + marks.Replace(source("pipeline.cu"))
 }
 
 func line(to *strings.Builder, format string, args ...any) {
@@ -193,22 +194,32 @@ func (g *generator) expression(in Instr) string {
 	if in.Func == cell.Div && in.Span == PerCell && g.program.Instrs[in.Args[1]].Span != PerCell && !g.program.inPatches() {
 		return fmt.Sprintf("share(%s, %s)", g.name(in.Args[0]), g.name(in.Args[1]))
 	}
-	return g.function(in, g.name)
+	return g.Call(in, g.name)
 }
 
-// function returns the call of an OpMap, whose function it defines on first need.
-func (g *generator) function(in Instr, name func(Value) string) string {
-	arity := in.Func.Arity()
-	if !g.defined[in.Func] {
-		g.defined[in.Func] = true
-		params := []string{"double a", "double b", "double c"}[:arity]
-		line(&g.head, "FUNCTION double f%d(%s) { return %s; }", in.Func.ID, strings.Join(params, ", "), in.Func.CUDA)
+// Functions is the cellwise functions that a generated kernel calls. The zero Functions is ready to use.
+type Functions struct{ called []*cell.Func }
+
+// Call returns the call of an OpMap, whose arguments have the given names.
+func (f *Functions) Call(in Instr, name func(Value) string) string {
+	if !slices.Contains(f.called, in.Func) {
+		f.called = append(f.called, in.Func)
 	}
-	args := make([]string, arity)
+	args := make([]string, in.Func.Arity())
 	for i := range args {
 		args[i] = name(in.Args[i])
 	}
 	return fmt.Sprintf("f%d(%s)", in.Func.ID, strings.Join(args, ", "))
+}
+
+// Source returns the definitions of those that were called.
+func (f *Functions) Source() string {
+	var text strings.Builder
+	for _, called := range f.called {
+		params := []string{"double a", "double b", "double c"}[:called.Arity()]
+		line(&text, "FUNCTION double f%d(%s) { return %s; }", called.ID, strings.Join(params, ", "), called.CUDA)
+	}
+	return text.String()
 }
 
 func (g *generator) store(s Store) {
@@ -232,7 +243,9 @@ func (g *generator) aggregate(i int, a Aggregate) {
 	case PerCol:
 		line(&g.before, "Tally t%d[ITEMS]; EACH t%d[e] = identity(%s);", i, i, op)
 		line(&g.eachRow, "EACH if (INSIDE) t%d[e] = take(%s, t%d[e], %s);", i, op, i, factors)
-		line(&g.after, "EACH { const Tally t = across_block(%s, t%d[e], LANES, BLOCK, scratch);", op, i)
+		// This runs once. Unrolled, it would take longer to compile than all the rest.
+		line(&g.after, "Tally last%d[ITEMS]; EACH last%[1]d[e] = t%[1]d[e];\n#pragma unroll 1", i)
+		line(&g.after, "for (int e = 0; e < ITEMS; e++) { const Tally t = across_block(%s, last%d[e], LANES, BLOCK, scratch);", op, i)
 		line(&g.after, "  if (THREAD < LANES && INSIDE) settle(%s, p.results[%d], BLOCK_X * p.width + col + e * LANES, t); }", op, i)
 	default:
 		guard := "EACH if (INSIDE)"

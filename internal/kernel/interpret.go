@@ -29,7 +29,10 @@ var interpreterCode = func() *Code {
 	return Load("interpret", text.String(), source("rows.cu"), source("interpret.cu"))
 }()
 
-func interpretable(f *cell.Func) bool { return f.ID < 256 }
+// interpretable leaves out the circular functions, which are rare, and would take a third of the time to compile the interpreter.
+func interpretable(f *cell.Func) bool {
+	return f.ID < 256 && !slices.Contains([]string{"sin", "cos", "tan", "asin", "acos", "atan"}, f.Name)
+}
 
 func (p *Program) interpretable() bool {
 	return len(p.Instrs) <= interpretedInstrs && !p.HasProducts() &&

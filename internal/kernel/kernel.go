@@ -49,6 +49,9 @@ type GPU interface {
 type Code struct {
 	Entry  string
 	Source string
+	// Awaits says that it touches no memory before AWAIT_EARLIER, and so may start before the kernel that it follows has ended.
+	// Serial says that its launches share a variable, and so cannot run side by side.
+	Awaits, Serial bool
 }
 
 // Shape is the geometry of a launch. Blocks are one-dimensional.

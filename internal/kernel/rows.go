@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/spillway-engine/spillway/internal/memory"
 )
@@ -28,6 +29,14 @@ type Processor struct {
 	Strategy Strategy
 	// FallsBack reports a card that has the host run the kernels that it cannot.
 	FallsBack bool
+}
+
+// MatrixUnits returns the multiprocessors that have matrix units for float64.
+func (p Processor) MatrixUnits() int {
+	if p.SharedBytes == 0 {
+		return 0
+	}
+	return p.Units
 }
 
 // Strategy says how a GPU runs a program that it could interpret or compile.
@@ -61,10 +70,42 @@ type Rows struct {
 	Processor Processor
 	// Workspace holds partial aggregates. Its size sets how many there are, and so the order of rounding.
 	Workspace memory.Buffer
+
+	kept *keptPlan // from the first Clone on
 }
 
 // Name implements [Kernel].
 func (*Rows) Name() string { return "rows" }
+
+// Buffers implements [Replayable].
+func (r *Rows) Buffers(visit func(b *memory.Buffer, writes bool)) {
+	p := r.Program
+	for i := range r.Operands {
+		operand := uint8(int64(i) / r.segments())
+		stored := func(s Store) bool { return s.Operand == operand || s.Window.set() && s.Operand+1 == operand }
+		visit(&r.Operands[i], slices.ContainsFunc(p.Stores, stored) || p.scans() || p.Blocked != nil && p.Blocked.Result == operand)
+	}
+	for i := range r.Turned {
+		visit(&r.Turned[i], false)
+	}
+	for i := range r.Results {
+		visit(&r.Results[i].Dst, true)
+		visit(&r.Results[i].Carry, true)
+	}
+	visit(&r.Workspace, true)
+}
+
+// Clone implements [Replayable].
+func (r *Rows) Clone() Kernel { return r.clone() }
+
+func (r *Rows) clone() *Rows {
+	if r.kept == nil {
+		r.kept = new(keptPlan)
+	}
+	c := *r
+	c.Scalars, c.Operands, c.Turned, c.Results = slices.Clone(r.Scalars), slices.Clone(r.Operands), slices.Clone(r.Turned), slices.Clone(r.Results)
+	return &c
+}
 
 // WorkspaceSize returns the bytes of workspace that the launch would use if given limit.
 // It exceeds limit only where the launch cannot do with less.
@@ -134,6 +175,9 @@ func (r *Rows) wantedParts(chunks int64) int64 {
 	}
 	if r.Program.HasProducts() {
 		return min(CeilDiv(r.Height, narrowGroup), cmp.Or(r.Program.stagedBlocks(r.Processor, r.Width), r.Program.blocksPerUnit())*units)
+	}
+	if !r.Program.flat() { // a thread waits for each of its short rows in turn
+		size = r.Height * max(r.Width, usualItems)
 	}
 	if size <= 1<<13 && len(r.Program.Aggregates) > 0 {
 		return 1 // cheaper than a second launch to fold the parts

@@ -88,32 +88,51 @@ func (r *Rows) parkingBytes() int {
 	return int(min(max(r.Processor.SharedBytes, 32<<10), 64<<10))
 }
 
+// gpuPlan is what the launches of one [Rows] have in common, wherever its buffers lie.
+type gpuPlan struct {
+	layout   layout
+	geometry geometry
+	variant  *variant
+	// shared is the bytes of shared memory for the compiled code.
+	shared int
+}
+
+func (r *Rows) planFor(g GPU) gpuPlan {
+	l := r.layout(r.Workspace.Size)
+	_, plain := g.(OpenCL) // whose blocks also cannot see each other's results
+	geo, p := r.geometry(l, plain), r.Program
+	_, folds := r.route(l)
+	geo.folds = !plain && len(folds) > 0 && len(folds) == len(p.Aggregates) && len(folds) <= MaxResults/2 && l.chunks == 1 &&
+		geo.block == BlockThreads && !p.HasProducts() && !slices.ContainsFunc(folds, func(f fold) bool { return !f.small() })
+	return gpuPlan{l, geo, p.variant(geo), p.productBytes(geo, r.Width) + geo.parkedBytes(geo.parked)}
+}
+
 // OnGPU implements [Kernel].
 func (r *Rows) OnGPU(g GPU) error {
 	if r.Program.Blocked != nil {
 		return r.blockedOnGPU(g)
 	}
-	l := r.layout(r.Workspace.Size)
-	_, plain := g.(OpenCL) // whose blocks also cannot see each other's results
-	geo, p := r.geometry(l, plain), r.Program
+	var plan gpuPlan
+	if r.kept == nil {
+		plan = r.planFor(g)
+	} else {
+		plan = r.kept.get(r, g)
+	}
+	l, geo, p := plan.layout, plan.geometry, r.Program
 	results, folds := r.route(l)
-	geo.folds = !plain && len(folds) > 0 && len(folds) == len(p.Aggregates) && len(folds) <= MaxResults/2 && l.chunks == 1 &&
-		geo.block == BlockThreads && !p.HasProducts() && !slices.ContainsFunc(folds, func(f fold) bool { return !f.small() })
 	buffer := argPool.Get().(*[]Arg)
 	defer argPool.Put(buffer)
 
 	shape := Shape{GridX: int(l.parts), GridY: int(l.chunks), Block: geo.block}
 	code, args := interpreterCode, (*buffer)[:0]
-	if v := p.variant(geo); r.interprets(v, geo) {
+	if r.interprets(g, plan.variant, geo) {
 		geo.pointers = MaxOperands
 		args = p.appendScript(r.appendParams(args, geo, results, MaxScalars, MaxResults), geo)
 	} else {
-		v.generate.Do(func() { v.code = Generated("rows", generate(p, geo)) })
-		shape.Shared = p.productBytes(geo, r.Width) + geo.parkedBytes(geo.parked)
-		if geo.folds {
+		if shape.Shared = plan.shared; geo.folds {
 			results, folds = append(results, r.Results...), nil
 		}
-		code, args = v.code, r.appendParams(args, geo, results, max(p.Scalars, 1), max(len(results), 1))
+		code, args = plan.variant.compiled(p, geo), r.appendParams(args, geo, results, max(p.Scalars, 1), max(len(results), 1))
 	}
 	if err := g.Launch(code, shape, args...); err != nil {
 		return err
@@ -124,6 +143,17 @@ func (r *Rows) OnGPU(g GPU) error {
 		}
 	}
 	return nil
+}
+
+// keptPlan is the plan of a kernel that is replayed, and of its clones.
+type keptPlan struct {
+	once sync.Once
+	plan gpuPlan
+}
+
+func (k *keptPlan) get(r *Rows, g GPU) gpuPlan {
+	k.once.Do(func() { k.plan = r.planFor(g) })
+	return k.plan
 }
 
 // appendParams appends the Params of rows.cu, whose arrays have the given lengths.
@@ -158,19 +188,29 @@ var argPool = sync.Pool{New: func() any {
 	return &args
 }}
 
-// A program is interpreted until that has cost compileAfter, counted in instructions on
-// cells. That is some milliseconds, or 48 small launches. Both ways give the same bits.
+// Interpreting is counted in instructions on cells, and gives the same bits as compiled code. A program is compiled in the
+// background once that has cost prepareAfter. It is waited for from compileAfter, some milliseconds, unless the launches are small.
 const (
-	compileAfter = 48 * launchCost
 	launchCost   = 1 << 23
+	prepareAfter = 8 * launchCost
+	compileAfter = 48 * launchCost
 )
 
-func (r *Rows) interprets(v *variant, geo geometry) bool {
-	if r.Processor.Strategy == Compile || geo.pointers > MaxOperands || geo.cluster > 0 || !r.Program.interpretable() {
+func (r *Rows) interprets(g GPU, v *variant, geo geometry) bool {
+	if r.Processor.Strategy == Compile || geo.pointers > MaxOperands || geo.cluster > 0 || !v.interpretable {
 		return false
+	} else if r.Processor.Strategy == Interpret {
+		return true
 	}
-	return r.Processor.Strategy == Interpret ||
-		v.spent.Load() < compileAfter && v.spent.Add(launchCost+r.Height*r.Width*r.Program.interpreterWork()) < compileAfter
+	cost, spent := launchCost+r.Height*r.Width*v.work, v.spent.Load()
+	if spent < compileAfter {
+		spent = v.spent.Add(cost)
+	}
+	worth := spent >= compileAfter
+	if background, ok := g.(Preparer); ok && spent >= prepareAfter && cost < prepareAfter {
+		worth = background.Ready(v.compiled(r.Program, geo))
+	}
+	return !worth
 }
 
 // variant is a program in one geometry.
@@ -179,6 +219,17 @@ type variant struct {
 	spent    atomic.Int64
 	generate sync.Once
 	code     *Code
+	// work is what the interpreter does for each cell, if it can run the program.
+	interpretable bool
+	work          int64
+}
+
+func (v *variant) compiled(p *Program, geo geometry) *Code {
+	v.generate.Do(func() {
+		v.code = Generated("rows", generate(p, geo))
+		v.code.Awaits, v.code.Serial = !p.HasProducts(), geo.folds
+	})
+	return v.code
 }
 
 // variants lets a loop generate its kernels once.
@@ -194,7 +245,7 @@ func (p *Program) variant(g geometry) *variant {
 	hash := maphash.Bytes(variantSeed, bytes)
 	v, ok := variants.Get(hash)
 	if !ok || v.key != string(bytes) {
-		v = &variant{key: string(bytes)}
+		v = &variant{key: string(bytes), interpretable: p.interpretable(), work: p.interpreterWork()}
 		variants.Add(hash, v)
 	}
 	return v

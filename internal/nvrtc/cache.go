@@ -39,6 +39,15 @@ func (cache Cache) Compile(c *Compiler, source string, major, minor int) ([]byte
 	return cache.get(keyOf(c.Version, t.options, source), func() ([]byte, error) { return c.Compile(source, major, minor) })
 }
 
+// Has reports that [Cache.Compile] would most likely find the source.
+func (cache Cache) Has(c *Compiler, source string, major, minor int) bool {
+	t, err := c.target(major, minor)
+	if err == nil && cache != "" {
+		_, err = os.Stat(filepath.Join(string(cache), keyOf(c.Version, t.options, source)))
+	}
+	return err == nil && cache != ""
+}
+
 func keyOf(version string, options []string, source string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s%q %q %s", fileHeader, version, options, source))
 	return hex.EncodeToString(sum[:])

@@ -13,11 +13,11 @@ import (
 type Slice struct{ tile.Rect }
 
 func (s Slice) Traits([]tile.Shape) op.Traits {
-	return op.Traits{Name: "index", Shape: s.Shape, Access: op.Range, Row: s.Row, Col: s.Col, TakesSingle: true, Reusable: true}
+	return op.Traits{Name: "index", Shape: s.Shape, Access: op.Range, Row: s.Row, Col: s.Col, TakesSingle: true, Reusable: true, Pure: true}
 }
 
 func (s Slice) Run(r *exec.Runner, out, args []tile.View) {
-	copyInto(r, out[0], args[0], piece{from: s.Rect})
+	copyInto(r, out[0], args[0], piece{from: s.Rect, moves: sourceMoves, in: args[0].Grid})
 }
 
 // Bind puts equally tall matrices side by side, or equally wide ones Down, one below the other.
@@ -25,7 +25,7 @@ func (s Slice) Run(r *exec.Runner, out, args []tile.View) {
 type Bind struct{ Down, Grows bool }
 
 func (b Bind) Traits(args []tile.Shape) op.Traits {
-	t := op.Traits{Name: "cbind", Shape: args[0], Access: op.Joined, Axis: op.EachRow, TakesSingle: true, Consumes: b.Grows}
+	t := op.Traits{Name: "cbind", Shape: args[0], Access: op.Joined, Axis: op.EachRow, TakesSingle: true, Consumes: b.Grows, Pure: true}
 	if b.Down {
 		t.Name, t.Axis = "rbind", op.EachCol
 	}
@@ -76,7 +76,7 @@ type Assign struct {
 }
 
 func (a Assign) Traits(args []tile.Shape) op.Traits {
-	return op.Traits{Name: "assign", Shape: args[0], Access: op.Inserted, Row: a.Row, Col: a.Col, TakesSingle: true, Consumes: a.Last}
+	return op.Traits{Name: "assign", Shape: args[0], Access: op.Inserted, Row: a.Row, Col: a.Col, TakesSingle: true, Consumes: a.Last, Pure: true}
 }
 
 func (a Assign) Run(r *exec.Runner, out, args []tile.View) {
@@ -86,7 +86,7 @@ func (a Assign) Run(r *exec.Runner, out, args []tile.View) {
 	} else {
 		copyInto(r, out[0], old, piece{from: old.Whole()})
 	}
-	copyInto(r, out[0], part, piece{from: part.Whole(), row: a.Row, col: a.Col})
+	copyInto(r, out[0], part, piece{from: part.Whole(), row: a.Row, col: a.Col, moves: targetMoves, in: out[0].Grid})
 }
 
 // CopyAround queues the copies that give the tiles first to end-1 of dst the cells that src has around a hole.
@@ -143,7 +143,7 @@ func copyAround(r *exec.Runner, dst, src tile.View, first, end int, hole tile.Re
 type Reshape struct{ tile.Shape }
 
 func (s Reshape) Traits([]tile.Shape) op.Traits {
-	return op.Traits{Name: "reshape", Shape: s.Shape, Access: op.Reshaped, TakesSingle: true}
+	return op.Traits{Name: "reshape", Shape: s.Shape, Access: op.Reshaped, TakesSingle: true, Pure: true}
 }
 
 func (s Reshape) Run(r *exec.Runner, out, args []tile.View) {

@@ -30,7 +30,7 @@ type Slide struct {
 
 func (s Slide) Traits(args []tile.Shape) op.Traits {
 	w, loops := s.Window, s.on(args[0], args[len(args)-1])
-	t := op.Traits{Name: s.Op.String(), Shape: tile.Sized(loops.images, w.Channels*w.OutHeight()*w.OutWidth()), Access: op.Rowwise}
+	t := op.Traits{Name: s.Op.String(), Shape: tile.Sized(loops.images, w.Channels*w.OutHeight()*w.OutWidth()), Access: op.Rowwise, Reusable: true, Pure: true}
 	switch {
 	case s.Op == conv.ConvolveFilter:
 		t.Shape, t.Access = tile.Sized(loops.filters, w.Channels*w.Rows*w.Cols), op.SumOfRows
@@ -280,7 +280,7 @@ func (s Slide) Run(r *exec.Runner, out, args []tile.View) {
 
 func (s sliding) queue(r *exec.Runner, operands []*boxed, b nest, accumulate bool) {
 	k, boxes := s.part(b)
-	k.Accumulate = accumulate
+	k.Accumulate, k.Units = accumulate, r.Processor.MatrixUnits()
 	for i, kind := range s.tensors() {
 		if operands[i].moveOn(r, boxes[kind]) && i > 0 {
 			operands[i].exchange(r, false)
@@ -307,7 +307,9 @@ func (s sliding) queue(r *exec.Runner, operands []*boxed, b nest, accumulate boo
 }
 
 func slideWorkspace(r *exec.Runner, k *conv.Slide) int64 {
-	switch {
+	switch bytes, onUnits := k.UnitsWorkspace(r.WorkspaceLimit()); {
+	case onUnits:
+		return bytes
 	case r.Processor.Host:
 		return int64(patchCells(k)) * kernel.CellSize
 	case patchCells(k)*float64(k.Images*k.Filters) >= leastVendorWork:

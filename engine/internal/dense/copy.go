@@ -16,7 +16,17 @@ type piece struct {
 	from     tile.Rect
 	row, col int64
 	flip     bool
+	// moves says which side is the range that the step's operator names, in a matrix that is cut as in is.
+	moves side
+	in    tile.Grid
 }
+
+type side uint8
+
+const (
+	sourceMoves side = iota + 1
+	targetMoves
+)
 
 func (p piece) to() tile.Rect { return p.from.FlippedIf(p.flip).Whole().Moved(p.row, p.col) }
 
@@ -91,10 +101,17 @@ func queueCopies(r *exec.Runner, t *exec.Task, source exec.Ref, copies []tileCop
 		for _, c := range copies {
 			to := c.target.Meet(c.area)
 			from := c.piece.source(to)
-			r.Launch(&reorg.Copy{
+			k := &reorg.Copy{
 				Dst: c.target.At(l, to.Row, to.Col), Src: source.At(l, from.Row, from.Col), Rows: from.Rows, Cols: from.Cols,
 				Transpose: c.piece.flip, DstSingle: c.target.Single, SrcSingle: source.Single,
-			}, 2*from.Cells())
+			}
+			switch c.piece.moves {
+			case sourceMoves:
+				r.Moves(&k.Src.Buffer, exec.Window{Value: exec.Lead, Of: c.piece.in, Rect: c.piece.from})
+			case targetMoves:
+				r.Moves(&k.Dst.Buffer, exec.Window{Value: exec.Lead, Of: c.piece.in, Rect: c.piece.to()})
+			}
+			r.Launch(k, 2*from.Cells())
 		}
 	})
 }

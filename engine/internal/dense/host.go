@@ -115,6 +115,10 @@ func (Export) Traits(args []tile.Shape) op.Traits {
 
 func (take Export) Run(r *exec.Runner, _, args []tile.View) {
 	for _, o := range args[0].Tiles {
+		if cells := r.Fetch(o); cells != nil {
+			r.Fail(take(cells))
+			continue
+		}
 		r.OnHost(gpuobject.In(o), func(l *gpuobject.HostLease) error {
 			if !args[0].Single() {
 				return take(l.Float64s())

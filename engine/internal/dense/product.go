@@ -15,7 +15,7 @@ type Product struct{ Flip [2]bool }
 
 func (p Product) Traits(args []tile.Shape) op.Traits {
 	shape := tile.Sized(args[0].Whole().FlippedIf(p.Flip[0]).Rows, args[1].Whole().FlippedIf(p.Flip[1]).Cols)
-	return op.Traits{Name: "product", Shape: shape, Access: op.Product, Flip: p.Flip, TakesSingle: true, Reusable: true}
+	return op.Traits{Name: "product", Shape: shape, Access: op.Product, Flip: p.Flip, TakesSingle: true, Reusable: true, Pure: true}
 }
 
 // factor is an operand or the result of a product, and the block of it that is at hand.
@@ -173,7 +173,7 @@ func (m *multiplication) gemm(c tile.Rect, at, k int64) {
 	t.Queue(func(l *gpuobject.Lease) {
 		p := &kernel.Gemm{
 			M: c.Rows, N: c.Cols, K: k, TransA: m.a.flip, TransB: m.b.flip, Accumulate: at > 0, Upper: upper,
-			A: left.in(l), B: right.in(l), C: result.in(l), Workspace: workspace.In(l),
+			A: left.in(l), B: right.in(l), C: result.in(l), Workspace: workspace.In(l), Processor: m.r.Processor,
 		}
 		if m.r.Launch(p, c.Cells()+k*(c.Rows+c.Cols)); upper && at+k == m.depth {
 			m.r.Launch(&reorg.Mirror{Square: p.C, Side: c.Rows}, c.Cells())

@@ -16,12 +16,12 @@ type Random struct {
 	top    int64
 	single bool
 	// draw returns the function that makes the kernel for a range of the whole matrix.
-	draw func() func(dst kernel.View, part tile.Rect) kernel.Kernel
+	draw func() exec.Draw
 }
 
 // Uniform returns numbers from low to high.
 func Uniform(s tile.Shape, low, high float64, seed int64) Random {
-	return Random{name: "rand", shape: s, single: true, draw: func() func(kernel.View, tile.Rect) kernel.Kernel {
+	return Random{name: "rand", shape: s, single: true, draw: func() exec.Draw {
 		stream := prng.NewStream(s.Rows, s.Cols, seed)
 		return func(dst kernel.View, p tile.Rect) kernel.Kernel {
 			return &prng.Random{Dst: dst, Stream: stream, Row: p.Row, Col: p.Col, Rows: p.Rows, Cols: p.Cols, Low: low, High: high}
@@ -31,7 +31,7 @@ func Uniform(s tile.Shape, low, high float64, seed int64) Random {
 
 // Normal returns standard normal numbers.
 func Normal(s tile.Shape, seed int64) Random {
-	return Random{name: "rand", shape: s, draw: func() func(kernel.View, tile.Rect) kernel.Kernel {
+	return Random{name: "rand", shape: s, draw: func() exec.Draw {
 		stream := prng.NewStream(s.Rows, s.Cols, seed)
 		return func(dst kernel.View, p tile.Rect) kernel.Kernel {
 			return &prng.Normal{Dst: dst, Stream: stream, Row: p.Row, Col: p.Col, Rows: p.Rows, Cols: p.Cols}
@@ -61,7 +61,7 @@ func Sample(population, size int64, replace bool, seed int64) op.Standalone {
 
 // sequence fills a matrix row by row.
 func sequence(name string, s tile.Shape, numbers prng.Sequence) Random {
-	return Random{name: name, shape: s, draw: func() func(kernel.View, tile.Rect) kernel.Kernel {
+	return Random{name: name, shape: s, draw: func() exec.Draw {
 		return func(dst kernel.View, p tile.Rect) kernel.Kernel {
 			return &prng.Excerpt{Sequence: numbers, Dst: dst.Buffer, First: p.Row*s.Cols + p.Col, N: p.Cells()}
 		}
@@ -78,7 +78,7 @@ func (d Random) Part(first, rows int64) op.Operator {
 }
 
 // Draw implements [op.Drawer].
-func (d Random) Draw() func(kernel.View, tile.Rect) kernel.Kernel {
+func (d Random) Draw() exec.Draw {
 	draw := d.draw()
 	return func(dst kernel.View, part tile.Rect) kernel.Kernel { return draw(dst, part.Moved(d.top, 0)) }
 }
@@ -93,7 +93,9 @@ func (d Random) Run(r *exec.Runner, out, _ []tile.View) {
 		}
 		t := r.NewTask()
 		to := t.Write(dst, at)
-		t.Launch(part.Cells(), func(l *gpuobject.Lease) kernel.Kernel { return draw(to.At(l, to.Row, to.Col), part) })
+		t.Launch(part.Cells(), func(l *gpuobject.Lease) kernel.Kernel {
+			return &exec.Drawing{Value: exec.Lead, Draw: draw, Dst: to.At(l, to.Row, to.Col), Part: part}
+		})
 		if dst != out[0] {
 			copyInto(r, out[0], dst, piece{from: dst.Whole(), row: part.Row, col: part.Col})
 			r.ReleaseLater(dst)

@@ -20,7 +20,7 @@ const (
 type Transpose struct{}
 
 func (Transpose) Traits(args []tile.Shape) op.Traits {
-	return op.Traits{Name: "transpose", Shape: args[0].T(), Access: op.Transposed, TakesSingle: true, Reusable: !args[0].Vector()}
+	return op.Traits{Name: "transpose", Shape: args[0].T(), Access: op.Transposed, TakesSingle: true, Reusable: !args[0].Vector(), Pure: true}
 }
 
 func (Transpose) Run(r *exec.Runner, out, args []tile.View) { transposeInto(r, out[0], args[0], 0) }

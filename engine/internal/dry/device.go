@@ -13,6 +13,8 @@ import (
 type Device struct {
 	// Notes are those of the one run that the device serves.
 	Notes
+	// Watch, if set, is shown each kernel.
+	Watch func(device.Kernel)
 
 	info   device.Info
 	memory int64
@@ -68,7 +70,10 @@ func (d *Device) Download([]byte, device.Buffer, device.Timer) (device.Ticket, e
 func (d *Device) Zero(device.Buffer, device.Timer) error { return d.Launch(nil, nil) }
 
 // Launch implements [device.Device].
-func (d *Device) Launch(device.Kernel, device.Timer) error {
+func (d *Device) Launch(k device.Kernel, _ device.Timer) error {
+	if d.Watch != nil && k != nil {
+		d.Watch(k)
+	}
 	d.enqueue(device.Compute)
 	return nil
 }

@@ -3,6 +3,7 @@ package exec
 import (
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/spillway-engine/spillway/device"
@@ -11,14 +12,13 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/spmat"
 	"github.com/spillway-engine/spillway/internal/vector"
+	"github.com/spillway-engine/spillway/matrix"
 	"github.com/spillway-engine/spillway/stats"
 )
 
 // OnHost runs the queued tasks, and then work on the host's copy of a tile.
 func (r *Runner) OnHost(request gpuobject.Request, work func(l *gpuobject.HostLease) error) {
-	reach := r.queue.reach
-	r.Drain()
-	if r.queue.reach = reach; r.Fail(r.Ctx.Err()) {
+	if r.runQueued(); r.Fail(r.Ctx.Err()) {
 		return
 	}
 	if lease, err := r.Scope.AcquireHost(r.Ctx, request); !r.Fail(err) {
@@ -26,9 +26,50 @@ func (r *Runner) OnHost(request gpuobject.Request, work func(l *gpuobject.HostLe
 	}
 }
 
+// runQueued comes before the host touches a tile.
+func (r *Runner) runQueued() {
+	reach := r.queue.reach
+	r.spoil()
+	r.Drain()
+	r.queue.reach = reach
+}
+
+// fetchAfter is how many small tiles a run copies to the host before it is worth a kernel that does so sooner.
+const fetchAfter = 16
+
+// Fetch returns the cells of a small tile of float64, until the next call, if the device can hand them over sooner than by a copy.
+// Otherwise it returns nil.
+func (r *Runner) Fetch(o *gpuobject.Object) []float64 {
+	if r.replayer == nil || r.Run.Hooks().Timed() || !r.roomy() {
+		return nil
+	}
+	r.runQueued()
+	spec := o.Spec()
+	if spec.Rows*spec.Cols > kernel.MostFetched || spec.Type != matrix.Float64 || spec.Format == gpuobject.CSR || !r.OK() {
+		return nil
+	} else if r.smallReads++; r.smallReads <= fetchAfter || !o.State().Dirty {
+		return nil
+	}
+	r.fetched = slices.Grow(r.fetched[:0], kernel.MostFetched)[:spec.Rows*spec.Cols]
+	lease, err := r.Scope.AcquireIn(r.Ctx, r.queue.lease, gpuobject.In(o))
+	if r.queue.lease = lease; r.Fail(err) {
+		return nil
+	}
+	done, err := r.replayer.Fetch(r.Ctx, r.fetched, lease.Buffer(0))
+	if r.Fail(errors.Join(err, lease.Release())) || !done {
+		return nil
+	}
+	r.Act.Queue(stats.Event{Kind: stats.Download, Bytes: int64(len(r.fetched)) * kernel.CellSize, Object: spec.Name})
+	return r.fetched
+}
+
 // ReadTile passes the words of a tile of float64 to take. A dry run moves them, and does not call take.
 func (r *Runner) ReadTile(m *tile.Matrix, id int, take func(words []float64)) {
-	r.OnHost(gpuobject.In(m.Tiles[id]), r.onWords(take))
+	if words := r.Fetch(m.Tiles[id]); words != nil {
+		take(words)
+	} else {
+		r.OnHost(gpuobject.In(m.Tiles[id]), r.onWords(take))
+	}
 }
 
 // WriteTile has give set some of the words of a tile of float64. A dry run does not call give.

@@ -17,7 +17,7 @@ const briefCells = 1 << 12
 // submitToHost hands a kernel to the CPU device. A card's kernels are short, and run behind the host.
 // The host's own may take minutes, so they are made to end soon after the run is cancelled.
 func (r *Runner) submitToHost(k kernel.Kernel, cells int64, timer device.Timer) error {
-	if p, ok := k.(*kernel.Gemm); ok {
+	if p, ok := k.(*kernel.Gemm); ok && p.Work() > productShare {
 		return r.submitInPieces(p, timer)
 	}
 	if done := r.Ctx.Done(); done != nil && cells > briefCells {
@@ -29,12 +29,14 @@ func (r *Runner) submitToHost(k kernel.Kernel, cells int64, timer device.Timer) 
 	return r.Ctx.Err()
 }
 
-// launchOnHost does not wait for the kernels of other runners, where the device allows that. Leases keep them apart.
+// besideLauncher is a host that runs a kernel before it returns, and beside those of other runners. Leases keep them apart.
+type besideLauncher interface {
+	LaunchBeside(device.Kernel, device.Timer) error
+}
+
 func (r *Runner) launchOnHost(k kernel.Kernel, timer device.Timer) error {
-	if d, ok := r.Device.(interface {
-		LaunchBeside(device.Kernel, device.Timer) error
-	}); ok {
-		return d.LaunchBeside(k, timer)
+	if r.beside != nil {
+		return r.beside.LaunchBeside(k, timer)
 	}
 	return r.Device.Launch(k, timer)
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/spillway-engine/spillway/device"
-	"github.com/spillway-engine/spillway/internal/journal"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/stats"
 )
@@ -15,6 +14,9 @@ import (
 func (r *Runner) Launch(k kernel.Kernel, cells int64) {
 	if !r.OK() {
 		return
+	}
+	if r.recorder != nil {
+		k = r.recorder.launch(k, cells)
 	}
 	timer := r.Act.Queue(stats.Event{Kind: stats.Kernel, Bytes: cells * kernel.CellSize, Object: k.Name()})
 	var err error
@@ -31,16 +33,15 @@ func (r *Runner) Launch(k kernel.Kernel, cells int64) {
 		return
 	}
 	r.noteCompiles()
-	r.Fail(r.throttle(k, cells))
+	r.Fail(r.throttle(r.costOf(k, cells)))
 }
 
 // noteCompiles charges the step under way with what the device has just compiled.
 func (r *Runner) noteCompiles() {
-	compiler, ok := r.Device.(journal.Compiler)
-	if !ok {
+	if r.compiler == nil {
 		return
 	}
-	for _, c := range compiler.Compiles().Take() {
+	for _, c := range r.compiler.Compiles().Take() {
 		if spent := r.Act.Queue(stats.Event{Kind: stats.Compile, Object: c.Entry}); spent != nil {
 			spent(c.Start, c.End)
 		}
@@ -60,20 +61,28 @@ const (
 	memoryRate, linkRate, productRate = 256, 6, 1 << 14
 )
 
-func (r *Runner) throttle(k kernel.Kernel, cells int64) error {
+// workOf returns the multiply-adds of a kernel that is bound by them, and else 0.
+func workOf(k kernel.Kernel) int64 {
+	if p, ok := k.(interface{ Work() int64 }); ok {
+		return p.Work()
+	}
+	return 0
+}
+
+func (r *Runner) costOf(k kernel.Kernel, cells int64) time.Duration {
+	work := workOf(k)
+	if work == 0 && r.Tight() {
+		return time.Duration(cells / linkRate)
+	}
+	return time.Duration(cells/memoryRate + work/productRate)
+}
+
+func (r *Runner) throttle(cost time.Duration) error {
 	if r.Processor.Host {
 		return nil
 	}
-	cost := cells / memoryRate
-	if p, ok := k.(*kernel.Gemm); ok {
-		cost += p.M * p.N / productRate * p.K
-	} else if p, ok := k.(interface{ Work() int64 }); ok {
-		cost += p.Work() / productRate
-	} else if r.Tight() {
-		cost = cells / linkRate
-	}
 	p := &r.pace
-	if p.unmarked += time.Duration(cost); p.unmarked < markEvery {
+	if p.unmarked += cost; p.unmarked < markEvery {
 		return nil
 	}
 	oldest := p.marks[0]

@@ -15,6 +15,7 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/display"
+	"github.com/spillway-engine/spillway/internal/journal"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/stats"
 )
@@ -48,7 +49,8 @@ type Runner struct {
 	*tile.Store
 	Settings
 	*run
-	queue queue
+	queue    queue
+	recorder *Recorder // set while steps are recorded
 }
 
 // run is what the runners of one run share.
@@ -63,14 +65,41 @@ type run struct {
 	Notes *dry.Notes
 	// Forked says that the run has a second runner.
 	Forked bool
+	// RecordAfter is how often a schedule runs before it is recorded.
+	RecordAfter int
 
 	err  error
 	pace pacer
+	// smallReads counts the small tiles that the host has read, and fetched has the cells of the last.
+	smallReads int
+	fetched    []float64
+	// What the device can do besides, or nil.
+	replayer kernel.Replayer
+	beside   besideLauncher
+	compiler journal.Compiler
+}
+
+type recordAfterKey struct{}
+
+// RecordingAfter returns a context whose runs have another RecordAfter. No result depends on that.
+func RecordingAfter(ctx context.Context, runs int) context.Context {
+	return context.WithValue(ctx, recordAfterKey{}, runs)
+}
+
+func newRun(ctx context.Context, dev device.Device, activity *stats.Activity) *run {
+	r := &run{Ctx: ctx, Device: dev, Run: activity, Act: activity, RecordAfter: 2}
+	if runs, ok := ctx.Value(recordAfterKey{}).(int); ok {
+		r.RecordAfter = runs
+	}
+	r.replayer, _ = dev.(kernel.Replayer)
+	r.beside, _ = dev.(besideLauncher)
+	r.compiler, _ = dev.(journal.Compiler)
+	return r
 }
 
 // New returns a runner whose work stops when ctx ends.
 func New(ctx context.Context, cfg Config) *Runner {
-	shared := &run{Ctx: ctx, Device: cfg.Device, Run: cfg.Activity, Act: cfg.Activity}
+	shared := newRun(ctx, cfg.Device, cfg.Activity)
 	if d, ok := cfg.Device.(*dry.Device); ok {
 		shared.Notes = &d.Notes
 	}
@@ -92,7 +121,7 @@ func (r *Runner) Fork(budget int64) *Runner {
 func (r *Runner) Beside(ctx context.Context) *Runner {
 	scope := r.Manager.NewScope("parfor")
 	scope.SetActivity(r.Run)
-	return &Runner{Store: tile.NewStore(r.Manager, scope, r.Budget, r.TileCells), Settings: r.Settings, run: &run{Ctx: ctx, Device: r.Device, Run: r.Run, Act: r.Run}}
+	return &Runner{Store: tile.NewStore(r.Manager, scope, r.Budget, r.TileCells), Settings: r.Settings, run: newRun(ctx, r.Device, r.Run)}
 }
 
 // Close frees every matrix.
@@ -133,22 +162,43 @@ func (r *Runner) Step(name string, site *stats.Site, shape tile.Shape, work func
 	if r.err != nil {
 		return r.err
 	}
-	outerSite, outerAct := r.Site, r.Act
+	if c := r.recorder; c != nil {
+		c.steps = append(c.steps, recordedStep{name: name, site: site, shape: shape})
+	}
+	outer := r.begin(name, site, shape)
+	work()
+	r.Drain()
+	r.end(outer)
+	return r.err
+}
+
+// standing is what is under way around a step.
+type standing struct {
+	site *stats.Site
+	act  *stats.Activity
+}
+
+func (r *Runner) begin(name string, site *stats.Site, shape tile.Shape) standing {
+	outer := standing{r.Site, r.Act}
 	if site != nil {
 		r.Site = site
 	}
 	r.Act = r.Run.Operator(name, r.Site, shape.Rows, shape.Cols)
 	r.Scope.SetActivity(r.Act)
-	work()
-	r.Drain()
+	return outer
+}
+
+func (r *Runner) end(outer standing) {
 	r.Act.End(r.err)
-	r.Site, r.Act = outerSite, outerAct
+	r.Site, r.Act = outer.site, outer.act
 	r.Scope.SetActivity(r.Act)
-	return r.err
 }
 
 // CutToBudget tells the statistics that the step under way would order its work differently in a larger budget.
-func (r *Runner) CutToBudget() { r.Act.Hooks().CutToBudget() }
+func (r *Runner) CutToBudget() {
+	r.spoil()
+	r.Act.Hooks().CutToBudget()
+}
 
 // Wait waits until the device has done all that is queued on the given queues.
 func (r *Runner) Wait(queues ...device.Queue) {

@@ -17,6 +17,7 @@ type Task struct {
 	r        *Runner
 	requests []gpuobject.Request
 	wanted   []*gpuobject.Object // the tiles whose values the task needs
+	origins  []*origin           // of the requests, while steps are recorded
 	resident bool                // it needed no upload when it was queued
 	run      func(l *gpuobject.Lease)
 	after    []func()
@@ -57,16 +58,20 @@ func (r Ref) At(l *gpuobject.Lease, row, col int64) kernel.View {
 func (t *Task) Read(v tile.View, id int) Ref {
 	bounds := v.Bounds(id)
 	t.want(v.Matrix, id, bounds.Cells()*v.CellSize())
+	t.note(v, id, false)
 	return Ref{t.Ask(gpuobject.In(v.Tiles[id]), nil), bounds, v.Single()}
 }
 
 // Write asks for a tile of a dense matrix, to write some of it.
 func (t *Task) Write(v tile.View, id int) Ref {
 	bounds := v.Bounds(id)
-	if v.Tiles[id] != nil {
+	made := v.Tiles[id] == nil
+	if !made {
 		t.want(v.Matrix, id, bounds.Cells()*v.CellSize())
 	}
-	return Ref{t.Ask(v.Write(id)), bounds, v.Single()}
+	index := t.Ask(v.Write(id))
+	t.note(v, id, made)
+	return Ref{index, bounds, v.Single()}
 }
 
 // ReadSparse asks for a tile of a sparse matrix, and returns its place in the lease.
@@ -155,9 +160,10 @@ type queue struct {
 	prefetching             bool
 	// early is tiles that are prefetched after those of the tasks.
 	early []*gpuobject.Object
-	// The tasks that have run, and the last one's lease, are used again.
-	spare []*Task
-	lease *gpuobject.Lease
+	// The tasks that have run, the last one's lease, and the requests of the last replay are used again.
+	spare    []*Task
+	lease    *gpuobject.Lease
+	requests []gpuobject.Request
 }
 
 // mostAhead bounds the tasks held back, and so the cost of a prefetch.
@@ -217,6 +223,9 @@ func (r *Runner) runFirst() {
 	lease, err := r.Scope.AcquireIn(r.Ctx, q.lease, t.requests...)
 	if q.lease = nil; r.Fail(err) {
 		return
+	}
+	if r.recorder != nil {
+		r.recorder.begin(t, lease)
 	}
 	if !r.Fail(r.prefetch()) {
 		t.run(lease)

@@ -49,6 +49,7 @@ type state struct {
 	host      hosting
 	history   history
 	scheduler scheduler
+	running   replaying
 }
 
 // Transform builds a graph's operators in another way, as dist does to split them among ranks.

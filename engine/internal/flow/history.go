@@ -132,15 +132,20 @@ func (h *history) derive(from *lineage, r *recipe) *lineage {
 	return l
 }
 
-// remember notes that n is being stored, and caches it if its value had to be computed before.
-func (h *history) remember(g *Graph, n *Node) {
+// caches reports that n would be cached if it were stored: it is small, and its value had to be computed before.
+func (*history) caches(g *Graph, n *Node) bool {
 	l := n.lineage
+	return l != nil && l.node == n && l.computed && n.Cells() <= g.r.Budget/cachedShare/kernel.CellSize
+}
+
+// remember notes that n is being stored, and may cache it.
+func (h *history) remember(g *Graph, n *Node) {
+	l, caches, limit := n.lineage, h.caches(g, n), g.r.Budget/cachedShare
 	defer h.release(l)
-	if n.lineage = nil; l == nil || l.node != n {
-		return
+	if n.lineage = nil; l != nil && l.node == n {
+		l.computed = true
 	}
-	again, limit := l.computed, g.r.Budget/cachedShare
-	if l.computed = true; !again || n.Cells() > limit/kernel.CellSize {
+	if !caches {
 		return
 	}
 	h.cached, h.cachedBytes = append(h.cached, g.Retain(n)), h.cachedBytes+n.Cells()*kernel.CellSize

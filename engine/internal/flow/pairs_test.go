@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
-	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,6 +16,7 @@ import (
 	"github.com/spillway-engine/spillway/eviction"
 	"github.com/spillway-engine/spillway/internal/cell"
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/sharedtest"
 )
 
 // pairsAuthor writes programs that consume a function of products. Its data are quarters, so scores are exact and often tie.
@@ -249,18 +248,9 @@ func runRandomPairs(t *testing.T, dev device.Device, seed uint64) {
 	require.Zero(t, matricesOf(a.g), "dead values are freed at once")
 }
 
-// TestRandomPairs compares the pairs template with plain loops. SPILLWAY_TEST_SEEDS asks for a longer run.
+// TestRandomPairs compares the pairs template with plain loops.
 func TestRandomPairs(t *testing.T) {
-	seeds, err := strconv.ParseUint(os.Getenv("SPILLWAY_TEST_SEEDS"), 10, 64)
-	if err != nil {
-		seeds = 60
-	}
-	for seed := range seeds {
-		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
-			t.Parallel()
-			runRandomPairs(t, devicetest.Open(t), seed)
-		})
-	}
+	sharedtest.Seeds(t, 60, func(t *testing.T, seed uint64) { runRandomPairs(t, devicetest.Open(t), seed) })
 }
 
 func TestSweepsCompile(t *testing.T) {

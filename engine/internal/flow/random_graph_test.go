@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
-	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -20,10 +19,12 @@ import (
 	"github.com/spillway-engine/spillway/eviction"
 	"github.com/spillway-engine/spillway/internal/cell"
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/kernel/conv"
 	"github.com/spillway-engine/spillway/internal/nvrtc"
+	"github.com/spillway-engine/spillway/internal/sharedtest"
 )
 
-// pair is a node and its right value. op.All cells are small integers, so every order of summing gives the same.
+// pair is a node and its right value. All cells are small integers, so every order of summing gives the same.
 type pair struct {
 	node *flow.Node
 	want plain
@@ -325,24 +326,16 @@ func runRandomGraph(t *testing.T, dev device.Device, seed uint64) {
 }
 
 // TestRandomGraphs compares random programs, under random budgets, tiles and policies, with plain loops.
-// SPILLWAY_TEST_SEEDS asks for a longer run.
 func TestRandomGraphs(t *testing.T) {
-	seeds, err := strconv.ParseUint(os.Getenv("SPILLWAY_TEST_SEEDS"), 10, 64)
-	if err != nil {
-		seeds = 60
-	}
-	for seed := range seeds {
-		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
-			t.Parallel()
-			dev := devicetest.Open(t)
-			if seed%4 == 3 && dev.Info().Host {
-				delayed := devicetest.Delayed(dev, devicetest.Delays{})
-				t.Cleanup(func() { require.NoError(t, delayed.Close()) })
-				dev = delayed
-			}
-			runRandomGraph(t, dev, seed)
-		})
-	}
+	sharedtest.Seeds(t, 60, func(t *testing.T, seed uint64) {
+		dev := devicetest.Open(t)
+		if seed%4 == 3 && dev.Info().Host {
+			delayed := devicetest.Delayed(dev, devicetest.Delays{})
+			t.Cleanup(func() { require.NoError(t, delayed.Close()) })
+			dev = delayed
+		}
+		runRandomGraph(t, dev, seed)
+	})
 }
 
 // compiling is a device that also compiles each kernel as a GPU would.
@@ -394,4 +387,20 @@ func TestEveryCellwiseFunctionCompiles(t *testing.T) {
 		x = g.Map(f, []*flow.Node{x, x, x}[:f.Arity()]...)
 	}
 	require.Len(t, cellsOf(t, g, x), 3)
+}
+
+// The CPU device has no matrix units, so no plan on it reaches these generators.
+func TestKernelsForMatrixUnitsCompile(t *testing.T) {
+	seen := compiler(openCompiling(t).seen)
+	for i, size := range [][3]int64{{17, 19, 477}, {256, 512, 784}, {4000, 9, 10}, {1000, 900, 64}} {
+		p := kernel.Gemm{M: size[0], N: size[1], K: size[2], TransA: i&1 != 0, TransB: i&2 != 0}
+		p.Processor = kernel.Processor{Units: 132, SharedBytes: 96 << 10, Cluster: 8}
+		require.NoError(t, p.OnGPU(seen))
+	}
+	for _, o := range []conv.SlideOp{conv.Convolve, conv.ConvolveData, conv.ConvolveFilter} {
+		s := conv.Slide{Op: o, Images: 2, Filters: 17, OutH: 3, OutW: 3, Units: 132}
+		s.Sweep = conv.Sweep{Channels: 3, Height: 7, Width: 7, Rows: 3, Cols: 3, StrideH: 2, StrideW: 2}
+		require.NoError(t, s.OnGPU(seen))
+	}
+	require.Len(t, seen, 7)
 }

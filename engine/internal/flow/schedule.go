@@ -13,7 +13,7 @@ import (
 	"github.com/spillway-engine/spillway/internal/journal"
 )
 
-// Schedule is the steps that compute some values of a graph. It holds no node, no tile and no number,
+// Schedule is the steps that compute some values of a graph. It depends on no node, no tile and no number,
 // so it serves every graph of the same structure and shapes, any number of times. It prints as one line a step.
 type Schedule struct {
 	problem
@@ -22,6 +22,7 @@ type Schedule struct {
 	storedBy []int        // by term: the step, or -1 for an input
 	why      []string     // by term: the reason to store it, unless that is only that another pass reads it
 	steps    []step
+	runs     int
 }
 
 // step is a pass, or one operator that stands alone.
@@ -32,6 +33,7 @@ type step struct {
 	computes, stores []*pass.Value
 	pass             pass.Template
 	text             string // made on first need
+	replays
 }
 
 func newSchedule(p problem, settings *exec.Settings) *Schedule {
@@ -64,25 +66,35 @@ type binding struct {
 
 func (s *Schedule) run(g *Graph, nodes []*Node) {
 	g.ran = true
-	r, b := g.r, &binding{g, nodes}
-	if r.Notes != nil {
-		r.Notes.Ran(s, r.Site)
+	if s.runs++; g.r.Notes != nil {
+		g.r.Notes.Ran(s, g.r.Site)
 	}
-	for i := 0; i < len(s.steps) && r.OK(); i++ {
-		st := &s.steps[i]
-		_ = r.Step(st.name, s.terms[st.lead.ID].site, st.lead.Shape, func() { // the runner keeps the error
-			if hooks := r.Act.Hooks(); hooks.Traced() {
-				hooks.Describe(s.text(i))
-				for _, v := range st.computes {
-					hooks.Fuse((*journal.Site)(cmp.Or(s.terms[v.ID].site, r.Site)))
-				}
-			}
-			if st.pass != nil {
-				st.pass.Run(r, b)
-			} else {
-				b.runAlone(st)
-			}
-		})
+	outer := g.running // a step that talks to the host may come back for another schedule
+	g.running = replaying{binding: binding{g, nodes}, Schedule: s}
+	for i := 0; i < len(s.steps) && g.r.OK(); {
+		i = g.running.runFrom(i)
+	}
+	g.running = outer
+}
+
+func (b *replaying) runStep(i int) {
+	r, st := b.g.r, &b.steps[i]
+	_ = r.Step(st.name, b.terms[st.lead.ID].site, st.lead.Shape, func() { // the runner keeps the error
+		if b.describe(r, i); st.pass != nil {
+			st.pass.Run(r, &b.binding)
+		} else {
+			b.runAlone(st)
+		}
+	})
+}
+
+// describe tells a trace, if there is one, what the step under way computes.
+func (s *Schedule) describe(r *exec.Runner, i int) {
+	if hooks := r.Act.Hooks(); hooks.Traced() {
+		hooks.Describe(s.text(i))
+		for _, v := range s.steps[i].computes {
+			hooks.Fuse((*journal.Site)(cmp.Or(s.terms[v.ID].site, r.Site)))
+		}
 	}
 }
 

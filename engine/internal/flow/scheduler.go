@@ -114,12 +114,13 @@ func (s *scheduler) enter(g *Graph, n *Node) int32 {
 	for _, arg := range n.args {
 		args = append(args, s.enter(g, arg))
 	}
-	s.nodes, s.terms, s.args = append(s.nodes, n), append(s.terms, term{}), append(s.args, args...)
+	s.nodes, s.args = append(s.nodes, n), append(s.args, args...)
+	s.terms = slices.Grow(s.terms, 1)[:len(s.terms)+1] // with what an earlier problem left there
 	t := &s.terms[len(s.terms)-1]
 	if t.Traits, t.name, t.arity, t.cells = n.traits, n.name, int32(len(args)), n.cells; t.Access != op.Further {
 		t.Row, t.Col = 0, 0
 	}
-	if n.Pending() {
+	if t.site, t.window, t.flags = nil, pass.Copied, 0; n.Pending() {
 		t.window = windowOf(g, n)
 		t.site, t.flags = n.site, isPending|isInline.given(n.cheap())|isLazy.given(n.lazy)|isHeld.given(n.Held())|isGuarding.given(guardsProduct(n))
 	}

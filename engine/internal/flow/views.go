@@ -14,12 +14,12 @@ func rules(g *Graph) pass.Rules { return pass.Rules{Settings: &g.r.Settings} }
 
 // windowOf returns how passes may read a pending node in the tiles of its argument, or write its part there.
 //
-// A small range of a matrix that no variable holds is copied at once, so that the matrix can be freed or changed in place.
+// A small range of a long matrix that no variable holds is copied at once, so that the matrix can be freed or changed in place.
 // For the same reason, a small part is written by its pass only if nothing else wants the matrix.
 func windowOf(g *Graph, n *Node) pass.Window {
 	switch t := &n.traits; t.Access {
 	case op.Range:
-		if x := n.args[0]; x.cells == n.cells && (x.Held() || covers(n, x)) {
+		if x := n.args[0]; x.cells == n.cells && (x.Held() || covers(n, x) || !rules(g).Long(x.Shape())) {
 			return rules(g).WindowOf(x.Shape(), tile.Rect{Row: t.Row, Col: t.Col, Shape: t.Shape})
 		}
 	case op.Inserted:

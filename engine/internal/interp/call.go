@@ -67,12 +67,24 @@ func (m *machine) callNative(c *ir.Call, base int) (value, error) {
 		}
 		args[arg.Param] = v
 	}
-	if m.opts.Saver != nil {
-		return m.opts.Saver.callNative(m, run, c, args)
-	} else if m.opts.Course != nil {
-		return callOnCourse(m, run, c, args)
+	return runNative(m, run, c, args)
+}
+
+func runNative(m *machine, run builtin, c *ir.Call, args []value) (v value, err error) {
+	switch {
+	case scouting(m):
+		return scoutedCall(m, run, c, args)
+	case m.opts.Saver != nil:
+		v, err = m.opts.Saver.callNative(m, run, c, args)
+	case m.opts.Course != nil:
+		v, err = callOnCourse(m, run, c, args)
+	default:
+		v, err = run(m, c, args)
 	}
-	return run(m, c, args)
+	if m.opts.Scout != nil && err == nil && c.Native.Name == "read" {
+		m.opts.Scout.tell(v)
+	}
+	return v, err
 }
 
 func (m *machine) badArgument(c *ir.Call, at ir.Pos, p *ir.Param, err error) error {

@@ -45,7 +45,7 @@ func dryLoop(m *machine, count int64, more func(int64) (bool, error)) func(int64
 			return false, err
 		}
 		unknown = unknown || count == 0 && q.unsure
-		tired := notes.Operations() > mostDryOperations || q.iterations > mostDryIterations
+		tired := scouting(m) || notes.Operations() > mostDryOperations || q.iterations > mostDryIterations
 		switch {
 		case again && (done < sampleIterations || !unknown && !tired):
 			return true, nil

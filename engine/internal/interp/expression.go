@@ -16,6 +16,11 @@ func (m *machine) eval(e ir.Expr) (value, error) {
 	case *ir.Unary:
 		return m.evalUnary(e)
 	case *ir.Call:
+		if e.Native == nativeAsScalar {
+			if n := quickly(m, e); n.isScalar() {
+				return n.value(), nil
+			}
+		}
 		var result [1]value
 		err := m.call(e, result[:])
 		return result[0], err

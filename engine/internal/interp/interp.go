@@ -40,6 +40,8 @@ type Options struct {
 	Progress func(Progress)
 	// Course, if set, is filled in by a real run, and followed by a dry one.
 	Course *Course
+	// Scout, if set, is told of the reads of a real run, and stands in for those of a dry one.
+	Scout *Scout
 	// Leftovers, if set, are used and then renewed. After an error they must be dropped.
 	Leftovers *Leftovers
 	// Carried, if set, gives a sequel its variables, and takes those that it leaves.
@@ -65,7 +67,7 @@ func Run(ctx context.Context, program *ir.Program, job *dist.Job, opts Options) 
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if !following(m) {
+	if !following(m) && !scouting(m) {
 		if err := checkWrites(m, program); err != nil {
 			return err
 		}

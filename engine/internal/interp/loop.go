@@ -79,7 +79,7 @@ func (m *machine) iterate(s *ir.Loop, instead func() error) error {
 		err = m.block(&s.Body)
 	}
 	if err == nil {
-		err = m.g.Flush()
+		err = m.fail(m.stmt.Pos, m.g.Flush())
 		flow.Recycle(m.g)
 	}
 	return err

@@ -42,7 +42,7 @@ type Divisible interface {
 // Drawer is an operator with no arguments whose cells a kernel makes, anywhere and in float64.
 type Drawer interface {
 	// Draw returns the function that gives the kernel for a range of the result.
-	Draw() func(dst kernel.View, part tile.Rect) kernel.Kernel
+	Draw() exec.Draw
 }
 
 // Sorter is an operator that sorts a column by the keys of its cells, and keeps the order of those that tie.
@@ -79,6 +79,9 @@ type Traits struct {
 	GivesSparse bool
 	// Reusable says that the operator is comparable, and that its result may stand for that of an equal one.
 	Reusable bool
+	// Pure says that a [Standalone] operator is comparable, and only queues tasks, which depend on nothing but it and the
+	// shapes. So its kernels can be replayed. One whose access is Range or Inserted tells the runner what moves with its corner.
+	Pure bool
 	// Consumes says that the caller replaces the first argument by the result.
 	Consumes bool
 	// Ends says that a schedule ends with the operator, which therefore runs as soon as it is applied:

@@ -15,7 +15,7 @@ const leastFusedCells = 1 << 20
 // addProduct puts a product into a pipeline, which then reads its tall operand only once, or else gives it a stage.
 func (p *planner) addProduct(v *Value) {
 	crossed := v.Access == op.CrossProduct
-	large := p.Large(v.Args[0].Shape) || p.Large(v.Args[1].Shape)
+	large := p.Large(v.Args[0].Shape) || crossed && p.Large(v.Args[1].Shape)
 	if large && (crossed && p.fuseCrossed(v) || !crossed && p.fuseApplied(v) || p.addBlocked(v)) {
 		return
 	}
@@ -120,7 +120,7 @@ func (p *planner) addBlocked(v *Value) bool {
 		left, right, b.Flipped, b.Cols = right, left, true, int(left.Cols)
 	}
 	b.Left.Cols, b.Symmetric = int(left.Cols), b.Crossed && p.symmetric(left, right)
-	if !p.Processor.CanBlock(b, p.WorkspaceLimit()) {
+	if !p.Processor.CanBlock(b, p.WorkspaceLimit()) || p.Cut(left.Shape).Count() == 1 && !p.Processor.Fills(b, left.Rows) {
 		return false
 	}
 	s := &stage{width: v.Cols}

@@ -43,7 +43,7 @@ type run struct {
 	bound   []bound     // by operand
 	scalars [][]float64 // by stage
 	first   task        // kept for the next run, since most have only one
-	draws   map[*Value]func(kernel.View, tile.Rect) kernel.Kernel
+	draws   map[*Value]exec.Draw
 }
 
 // bound is the tiles of an operand.

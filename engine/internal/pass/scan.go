@@ -1,6 +1,7 @@
 package pass
 
 import (
+	"github.com/spillway-engine/spillway/engine/internal/exec"
 	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/internal/cell"
@@ -60,7 +61,7 @@ func (u *run) bindDraws(b Binding) {
 	for _, s := range u.stages {
 		if s.alone != nil && s.alone.Access == op.Drawn {
 			if u.draws == nil {
-				u.draws = map[*Value]func(kernel.View, tile.Rect) kernel.Kernel{}
+				u.draws = map[*Value]exec.Draw{}
 			}
 			u.draws[s.alone] = b.Operator(s.alone).(op.Drawer).Draw()
 		}
@@ -84,7 +85,7 @@ func (t *task) launchAlone(s *stage) {
 		}
 		at := func(i int) kernel.View { return kernel.View{Buffer: t.cells(s.operands[i], row), Stride: part.Cols} }
 		if v.Access == op.Drawn {
-			t.r.Launch(t.draws[v](at(0), part), part.Cells())
+			t.r.Launch(&exec.Drawing{Value: v.ID, Draw: t.draws[v], Dst: at(0), Part: part}, part.Cells())
 			continue
 		}
 		k := &scans.Scan{Op: v.Reduction, Src: at(0), Carry: at(1).Buffer, Dst: at(2), Rows: part.Rows, Cols: v.Cols, Resume: row > 0}

@@ -147,7 +147,8 @@ func (t *task) freeBehind() {
 func (t *task) buffer(o *operand, index int, row int64) device.Buffer {
 	at := t.places[o.index]
 	if o.role == temporary {
-		return t.workspace.In(t.lease).From(at.offset + (row-t.area.Row)*o.TileCols*kernel.CellSize)
+		rowBytes := o.TileCols * kernel.CellSize
+		return t.workspace.In(t.lease).Slice(at.offset, t.area.Rows*rowBytes).From((row - t.area.Row) * rowBytes)
 	}
 	id, offset := t.locate(o, row)
 	return t.lease.Buffer(index + id - at.tile).From(offset * t.bound[o.index].CellSize())
@@ -202,6 +203,7 @@ func (t *task) launchPipeline(s *stage, scalars []float64) {
 		}
 		for row, end := area.Row, area.Row+area.Rows; row < end; row += t.segmentRows {
 			k.Operands = append(k.Operands, t.cells(o, min(row+skip, end-1)))
+			t.moves(&k.Operands[len(k.Operands)-1], o)
 		}
 		if skip > 0 {
 			continue
@@ -226,7 +228,20 @@ func (t *task) launchPipeline(s *stage, scalars []float64) {
 	if len(s.results) > 0 {
 		k.Workspace = t.workspace.In(t.lease).Slice(t.spare, k.WorkspaceSize(t.r.WorkspaceLimit()))
 	}
+	for i, p := range s.scalars {
+		if p.operand == nil {
+			t.r.Varies(&scalars[i], p.value.ID)
+		}
+	}
 	t.r.Launch(&k, cells)
+}
+
+// moves tells a recording of a buffer of the next kernel, if that lies in a range.
+func (t *task) moves(b *device.Buffer, o *operand) {
+	if w := o.window; w != nil && t.r.Recording() {
+		start := t.bound[o.index].start
+		t.r.Moves(b, exec.Window{Value: w.ID, Of: o.whole, Rect: tile.Rect{Row: start / o.whole.Cols, Col: start % o.whole.Cols, Shape: w.domain()}})
+	}
 }
 
 func (t *task) launchProduct(s *stage) {
@@ -238,8 +253,10 @@ func (t *task) launchProduct(s *stage) {
 		at := func(o *operand) kernel.View { return kernel.View{Buffer: t.cells(o, row), Stride: o.Cols} }
 		k := &kernel.Gemm{
 			M: rows, N: c.Cols, K: a.Cols, A: at(a), B: at(b), C: at(c), TransB: s.product.Flip[1], Upper: upper,
-			Workspace: t.workspace.In(t.lease).Slice(t.spare, t.r.GemmWorkspace()),
+			Workspace: t.workspace.In(t.lease).Slice(t.spare, t.r.GemmWorkspace()), Processor: t.r.Processor,
 		}
+		t.moves(&k.A.Buffer, a)
+		t.moves(&k.B.Buffer, b)
 		if crossed {
 			k.M, k.K, k.TransA, k.Accumulate = a.Cols, rows, true, row > 0
 		}

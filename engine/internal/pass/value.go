@@ -134,12 +134,6 @@ func (r Rules) Short(values []*Value) bool {
 		}
 		length = max(length, s.Cells())
 	}
-	return !slices.ContainsFunc(values, func(v *Value) bool { return v.readsRangeOf(values) })
-}
-
-// readsRangeOf reports that v reads a range in the tiles of one of the values, which must therefore be stored before its pass.
-func (v *Value) readsRangeOf(values []*Value) bool {
-	return slices.ContainsFunc(v.Args, func(arg *Value) bool {
-		return arg.window() != nil && slices.Contains(values, arg.read()) || arg.inline() && arg.readsRangeOf(values)
-	})
+	needsStored := func(window *Value) bool { return slices.Contains(values, window.Args[0].Source()) }
+	return !slices.ContainsFunc(values, func(v *Value) bool { return v.ReadsWindow(needsStored) })
 }

@@ -82,6 +82,14 @@ func (v *Value) read() *Value {
 	return v.Source()
 }
 
+// ReadsWindow reports that v, or an expression that it computes on the spot, reads in place a window that matches.
+func (v *Value) ReadsWindow(matches func(window *Value) bool) bool {
+	return slices.ContainsFunc(v.Args, func(arg *Value) bool {
+		w := arg.window()
+		return w != nil && matches(w) || arg.inline() && arg.ReadsWindow(matches)
+	})
+}
+
 // readsInPlace reports that v reads an argument in the tiles of that one's source.
 func (v *Value) readsInPlace(arg int) bool {
 	switch w := v.Args[arg].window(); {

@@ -138,3 +138,13 @@ KERNEL copy_box(double* packed, double* tile, i64 unpack, i64 first, i64 end, i6
     else packed[first + i] = *cell;
   }
 }
+
+// Adds up the parts of a convolution whose terms several blocks have shared.
+KERNEL add_parts(double* dst, const double* parts, i64 count, i64 cells, i64 accumulate) {
+  FOR_EACH(i, cells) {
+    double sum = accumulate ? dst[i] : 0;
+#pragma unroll 16
+    for (i64 part = 0; part < count; part++) sum += parts[part * cells + i];
+    dst[i] = sum;
+  }
+}

@@ -96,8 +96,10 @@ type Slide struct {
 	// Area is the cells in the whole pool. Corner is the place of this part's first cell in a whole plane, which is FullWidth wide.
 	Area, Corner, FullWidth int64
 	// Workspace is for a convolution. The host needs a cell for each weight of a filter and place of the window.
-	// A GPU that is given any asks its [Convolver].
+	// A GPU with no Units that is given any asks its [Convolver].
 	Workspace memory.Buffer
+	// Units is the multiprocessors of a GPU that has matrix units for float64, or else 0.
+	Units int
 }
 
 // Convolver is a [kernel.GPU] that has the vendor's library for convolutions.
@@ -110,8 +112,22 @@ type Convolver interface {
 // Name implements [kernel.Kernel].
 func (s *Slide) Name() string { return s.Op.String() }
 
+// Buffers implements [kernel.Replayable].
+func (s *Slide) Buffers(visit func(b *memory.Buffer, writes bool)) {
+	visit(&s.A, false)
+	visit(&s.B, false)
+	visit(&s.Dst, true)
+	visit(&s.Workspace, true)
+}
+
+// Clone implements [kernel.Replayable].
+func (s *Slide) Clone() kernel.Kernel { return new(*s) }
+
 // OnGPU implements [kernel.Kernel].
 func (s *Slide) OnGPU(g kernel.GPU) error {
+	if s.multiplies() {
+		return s.multiplyOnGPU(g)
+	}
 	regular := s.Workspace.Size > 0 && s.Check() == nil && s.OutH == s.OutHeight() && s.OutW == s.OutWidth()
 	if vendor, ok := g.(Convolver); ok && regular {
 		if err := vendor.Convolve(s); !errors.Is(err, errors.ErrUnsupported) {

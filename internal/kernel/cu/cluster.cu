@@ -1,4 +1,4 @@
-// Rows too wide for one block are shared by a cluster of CLUSTER blocks, which write to each other's shared memory.
+// A cluster of CLUSTER blocks, which reach each other's shared memory, shares rows too wide for one block, or the terms of a product.
 
 #undef BOUNDED_KERNEL
 #define BOUNDED_KERNEL(...) extern "C" __global__ void __cluster_dims__(1, CLUSTER, 1) __launch_bounds__(__VA_ARGS__)
@@ -19,4 +19,13 @@ FUNCTION Tally across_cluster(int op, Tally t, int turn) {
 #pragma unroll
   for (int step = 1; step < SPAN; step *= 2) t = merged_with_lane(op, t, step);
   return t;
+}
+
+// Returns what lies at the same place in the shared memory of another block.
+FUNCTION double load_from_block(int block, const double* own) {
+  unsigned place = (unsigned)__cvta_generic_to_shared(own);
+  double cell;
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(place) : "r"(block));
+  asm volatile("ld.shared::cluster.f64 %0, [%1];" : "=d"(cell) : "r"(place) : "memory");
+  return cell;
 }

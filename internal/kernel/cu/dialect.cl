@@ -29,6 +29,8 @@ typedef ulong u64;
 #define LOAD_CONSTANT(address) (*(address))
 #define LOAD_SHARED(address) (*(address))
 
+#define AWAIT_EARLIER()
+
 // Every block has this many threads.
 #define WIDEST_BLOCK 256
 #define THREAD ((int)get_local_id(0))

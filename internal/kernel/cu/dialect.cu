@@ -69,6 +69,14 @@ typedef unsigned long long u64;
 #define IN_PLACE const
 #endif
 
+// Waits for the kernels before this one, where a graph has started it early, and lets the next one start early.
+// Nothing after it may load through the read-only cache, since the compiler would move that before it.
+#if __CUDA_ARCH__ >= 900
+#define AWAIT_EARLIER() asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory")
+#else
+#define AWAIT_EARLIER()
+#endif
+
 // Adds the product of a 16 x 8 matrix a and an 8 x 8 matrix b to d, across a warp. With
 // g = lane / 4 and c = lane % 4, a lane has these cells, the second of each pair 8 rows lower:
 //   a0, a1: [g][c]    a2, a3: [g][c + 4]    b0: [c][g]    b1: [c + 4][g]    d[0], d[2]: [g][2c]    d[1], d[3]: [g][2c + 1]

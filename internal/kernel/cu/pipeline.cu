@@ -39,7 +39,7 @@ FUNCTION double scanned(int op, Tally t) {
 #ifndef OPENCL
 MODULE_VARIABLE unsigned finished_blocks;
 
-// Reports whether all other blocks are done. Launches never overlap, and the last block clears the count for the next.
+// Reports whether all other blocks are done. Launches of one such kernel never overlap, and the last block clears the count for the next.
 FUNCTION bool last_block() {
   SHARED bool last;
   FENCE();
@@ -66,6 +66,7 @@ BOUNDED_KERNEL(BOUNDS) rows(IN_PLACE Params p) {
   int turn = 0;
   Spot s = {0};
   s.width = (int)p.width;
+  AWAIT_EARLIER();
   //BEFORE
   for (int group = BLOCK_X; group < (int)p.groups; group += BLOCKS_X) {
     s = locate(p, group, FLAT, GROUP, LANES, ITEMS, col);

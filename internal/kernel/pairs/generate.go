@@ -15,7 +15,7 @@ type generator struct {
 	*Program
 	geometry
 	layout
-	defined map[*cell.Func]bool
+	kernel.Functions
 
 	head, before, reset, eachStep, settle, after strings.Builder
 }
@@ -25,7 +25,7 @@ var reductionNames = [...]string{kernel.Sum: "SUM", kernel.Min: "MIN", kernel.Ma
 func line(to *strings.Builder, format string, args ...any) { fmt.Fprintf(to, format+"\n", args...) }
 
 func generate(p *Program, geo geometry) string {
-	g := &generator{Program: p, geometry: geo, layout: p.layOut(geo), defined: map[*cell.Func]bool{}}
+	g := &generator{Program: p, geometry: geo, layout: p.layOut(geo)}
 	line(&g.head, "enum { BLOCK = %d, BLOCKS = %d, GROUP = %d, ROWS = %d, STEP = %d, ITEMS = %d, PANELS = %d, ROOM = %d };",
 		g.threads, g.blocks, g.group(), g.rows, g.step, g.step/g.lanes, g.half, max(g.room, 1))
 	line(&g.head, "enum { SCALARS = %d, OPERANDS = %d, TILES = %d, ROUNDS = %d, GUESSES = %t };",
@@ -50,7 +50,7 @@ func generate(p *Program, geo geometry) string {
 	}
 	marks := strings.NewReplacer("//BEFORE", g.before.String(), "//RESET", g.reset.String(), "//STEP", g.eachStep.String(),
 		"//SETTLE", g.settle.String(), "//AFTER", g.after.String())
-	return g.head.String() + source("operands.cu") + source("functions.cu") + source(form) + marks.Replace(source("sweep.cu"))
+	return g.head.String() + g.Source() + source("operands.cu") + source("functions.cu") + source(form) + marks.Replace(source("sweep.cu"))
 }
 
 // cellOf returns a cell of an operand in the device's memory.
@@ -176,27 +176,13 @@ func (g *generator) expression(in kernel.Instr) string {
 	case in.Op == kernel.OpColNumber:
 		return "(double)(p.first_col + left + 1) + (double)COL(e)"
 	case in.Op == kernel.OpMap:
-		return g.call(in, g.name)
+		return g.Call(in, g.name)
 	case in.Span == kernel.PerCell:
 		return g.cellOf(in.Index, "SOME_ROW(r)", "min(left + COL(e), end - 1)")
 	case in.Span == kernel.PerRow:
 		return g.cellOf(in.Index, "SOME_ROW(r)", "0")
 	}
 	return g.cellOf(in.Index, "0", "0")
-}
-
-func (g *generator) call(in kernel.Instr, name func(kernel.Value) string) string {
-	arity := in.Func.Arity()
-	if !g.defined[in.Func] {
-		g.defined[in.Func] = true
-		params := []string{"double a", "double b", "double c"}[:arity]
-		line(&g.head, "FUNCTION double f%d(%s) { return %s; }", in.Func.ID, strings.Join(params, ", "), in.Func.CUDA)
-	}
-	args := make([]string, arity)
-	for i := range args {
-		args[i] = name(in.Args[i])
-	}
-	return fmt.Sprintf("f%d(%s)", in.Func.ID, strings.Join(args, ", "))
 }
 
 // known declares the result of a sink as a value. An extreme that leads a guess takes in the step's cells first.
@@ -232,7 +218,7 @@ func (g *generator) rescale(s Sink, mend string) {
 		if v == s.Score {
 			return fmt.Sprintf("was%d[r]", s.Lead)
 		} else if in := g.Instrs[v]; in.Op == kernel.OpMap {
-			return g.call(in, weight)
+			return g.Call(in, weight)
 		}
 		return g.name(v)
 	}

@@ -38,6 +38,15 @@ func (c *Copy) Name() string {
 	return "copy"
 }
 
+// Buffers implements [kernel.Replayable].
+func (c *Copy) Buffers(visit func(b *memory.Buffer, writes bool)) {
+	visit(&c.Src.Buffer, false)
+	visit(&c.Dst.Buffer, true)
+}
+
+// Clone implements [kernel.Replayable].
+func (c *Copy) Clone() kernel.Kernel { return new(*c) }
+
 // square is the side of the squares in which a matrix is transposed.
 const square = 32
 
@@ -135,6 +144,12 @@ type Mirror struct {
 
 // Name implements [kernel.Kernel].
 func (*Mirror) Name() string { return "mirror" }
+
+// Buffers implements [kernel.Replayable].
+func (m *Mirror) Buffers(visit func(b *memory.Buffer, writes bool)) { visit(&m.Square.Buffer, true) }
+
+// Clone implements [kernel.Replayable].
+func (m *Mirror) Clone() kernel.Kernel { return new(*m) }
 
 // OnHost implements [kernel.Kernel].
 func (m *Mirror) OnHost(h kernel.Host) error {
