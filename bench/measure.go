@@ -64,7 +64,7 @@ func (r *result) slowerThanBaseline() bool {
 // in the other order, and each keeps its better time: noise only ever adds to a time.
 func (b *bench) compare(ctx context.Context, r row) (*result, error) {
 	res, err := b.measure(ctx, b.ours, r)
-	if err != nil || b.baseline == nil {
+	if err != nil || b.baseline == nil || r.alone {
 		return res, err
 	}
 	old, err := b.measure(ctx, b.baseline, r)
@@ -93,14 +93,33 @@ func (b *bench) measure(ctx context.Context, with *build, r row) (*result, error
 	if err != nil {
 		return nil, err
 	}
-	reply, err := with.timer.ask(ctx, timer.Request{
+	asked := &with.timer
+	if r.onCPU || r.against == halfSecondMore {
+		asked = &worker[timer.Request, timer.Reply]{command: slices.Clone(asked.command), limit: asked.limit}
+		defer asked.stop()
+	}
+	if r.onCPU {
+		asked.command[len(asked.command)-1] = "cpu"
+	} else if r.against == halfSecondMore {
+		empty, err := os.MkdirTemp("", "spillway-kernels")
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = os.RemoveAll(empty) }()
+		asked.env = []string{"SPILLWAY_CACHE_DIR=" + empty, "CUDA_CACHE_DISABLE=1"} // NVRTC has a cache too
+	}
+	reply, err := asked.ask(ctx, timer.Request{
 		Name: r.workload, Source: source, Arguments: r.arguments, Budget: r.budget, Policy: r.policy, FromHost: r.fromHost, WarmRuns: b.runs, Lib: r.lib,
 	})
 	if err != nil {
 		return nil, err
 	}
 	r.budget = reply.Budget
-	return &result{row: r, ours: summarise(with.name, reply.Millis, &reply.Result), peakHost: reply.PeakHost, workingSet: reply.WorkingSet}, nil
+	res := &result{row: r, ours: summarise(with.name, reply.Millis, &reply.Result), peakHost: reply.PeakHost, workingSet: reply.WorkingSet}
+	if r.unchecked {
+		res.ours.result = nil
+	}
+	return res, nil
 }
 
 // measureStart times the command on a one-line plan.
@@ -139,7 +158,7 @@ func check(results []*result) error {
 			}
 		}
 		for _, other := range others {
-			if other.result == nil {
+			if other.result == nil || r.ours.result == nil {
 				continue
 			}
 			if ours, theirs := *r.ours.result, *other.result; math.Abs(theirs-ours) > tolerance*math.Abs(theirs) {

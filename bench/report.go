@@ -35,6 +35,9 @@ func (b *bench) report(w io.Writer, results []*result) {
 		comparison := " | | | "
 		if name, millis := b.yardstick(r, results); name != "" {
 			comparison = fmt.Sprintf("%s | %.4g | %.2f | %s", name, millis, millis/r.ours.warm, verdict(millis/r.ours.warm, r.target))
+		} else if r.against == halfSecondMore {
+			ratio := (r.ours.warm + 500) / r.ours.cold
+			comparison = fmt.Sprintf("cold, against warm and 0.5 s | %.4g | %.2f | %s", r.ours.warm+500, ratio, verdict(ratio, r.target))
 		} else if r.against == ownInput {
 			held := float64(r.workingSet) / float64(r.needs)
 			if comparison = fmt.Sprintf("working set over X | | %.2f | at most %g", held, r.target); held > r.target {
@@ -100,7 +103,7 @@ func (b *bench) yardstick(r *result, all []*result) (name string, millis float64
 		return "link floor", 1e3 * float64(r.needs-r.budget) / b.link
 	case duplexFloor:
 		return "duplex floor", 1e3 * float64(r.needs-r.budget) / b.duplex
-	case ownInput:
+	case ownInput, halfSecondMore:
 	case oneSecond:
 		return "one second", 1000
 	case otherRow:

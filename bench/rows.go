@@ -30,6 +30,8 @@ const (
 	oneSecond
 	// ownInput is for a row whose working set is held against the bytes that it needs.
 	ownInput
+	// halfSecondMore is for a row whose first run, with an empty kernel cache, is held against its later ones.
+	halfSecondMore
 )
 
 // row is one line of the table.
@@ -51,6 +53,8 @@ type row struct {
 	fromHost bool
 	// lib has the folders of the scripts that the workload calls.
 	lib []string
+	// onCPU runs it on the CPU device. unchecked says that its result depends on chance or on ties, and alone that the baseline never ends on it.
+	onCPU, unchecked, alone bool
 }
 
 var cpuRows = []row{
@@ -79,7 +83,9 @@ func gpuRows(memory int64) []row {
 		{name: "kmeans", workload: "kmeans", target: 2},
 		{name: "kmeans/k=256", workload: "kmeans", arguments: "k=256", target: 1.3},
 		{name: "cg/cols=65536", workload: "cg", arguments: "rows=16384 cols=65536", target: 1},
-		{name: "small", workload: "small", target: 2.5},
+		{name: "small", workload: "small", target: 6},
+		{name: "mlp/wide", workload: "everyday/mlp", arguments: "hidden=1024 batch=256"},
+		{name: "mlp/narrow", workload: "everyday/mlp", arguments: "hidden=128 batch=32"},
 		{name: "gemm", workload: "gemm", target: 0.95},
 		{name: "pagerank", workload: "pagerank", target: 1.5},
 		{name: "groups/10", workload: "everyday/groups", arguments: "groups=10", target: 1},
@@ -122,14 +128,29 @@ func stockRows(onHost bool) (rows []row) {
 	} else if onHost {
 		height = 1 << 19
 	}
+	lib := []string{filepath.Join(root, "scripts")}
 	for _, method := range []string{"lmCG", "lmDS", "l2svm", "msvm", "multiLogReg", "glm", "pca", "naiveBayes"} {
-		rows = append(rows, row{
-			name: "stock/" + method, workload: "stock", arguments: fmt.Sprintf("method=%s rows=%d", method, height),
-			lib: []string{filepath.Join(root, "scripts")}, against: ownInput, needs: height * 256 * 8, target: 1.3,
-		})
+		r := row{name: "stock/" + method, workload: "stock", arguments: fmt.Sprintf("method=%s rows=%d", method, height), lib: lib}
+		held, reads, cold := r, r, r
+		held.against, held.needs, held.target = ownInput, height*256*8, 1.3
+		if rows = append(rows, held); stockReads[method] > 0 && !onHost { // a step of cg reads as much once
+			reads.name, reads.against, reads.other, reads.times, reads.target = r.name+"/reads", otherRow, "cg", 2*stockReads[method], 1
+			cold.name, cold.against, cold.target = r.name+"/cold", halfSecondMore, 1
+			rows = append(rows, reads, cold)
+		}
+	}
+	for _, method := range []string{"xgboost", "decisionTree", "ffTrain", "gmm"} {
+		r := row{name: "steps/" + method + "/cpu", workload: "steps", arguments: "method=" + method, lib: lib, onCPU: true, unchecked: true, alone: method == "xgboost"}
+		if rows = append(rows, r); !onHost {
+			r.name, r.onCPU, r.against, r.other, r.times, r.target = "steps/"+method, false, otherRow, r.name, 1.5, 1
+			rows = append(rows, r)
+		}
 	}
 	return rows
 }
+
+// stockReads is how often a call has to read X.
+var stockReads = map[string]float64{"lmCG": 21, "glm": 19}
 
 // everydayRows have the plans' own sizes on a GPU, and those of the tests on the CPU.
 func everydayRows(onHost bool) (rows []row) {
