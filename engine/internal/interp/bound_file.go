@@ -41,15 +41,7 @@ func readBoundFile(m *machine, c *ir.Call, args []value, f *File) (_ value, err 
 			return value{}, err
 		}
 	}
-	if strings.EqualFold(args[9].textOr(""), "scalar") {
-		return readScalar(m, path, args[10].textOr(""))
-	}
-	opts, badOptions := readOptionsOf(m, args)
-	request, badRequest := readRequestOf(m, c, args)
-	if err := cmp.Or(badOptions, badRequest); err != nil {
-		return value{}, err
-	}
-	return readAs(m, request, path, f.over(opts))
+	return readAsAsked(m, c, args, path, f.over)
 }
 
 func writeBoundFile(m *machine, args []value, f *File) error {

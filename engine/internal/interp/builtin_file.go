@@ -67,7 +67,11 @@ func readFile(m *machine, c *ir.Call, args []value) (value, error) {
 	if v, bound, err := readBound(m, c, args); bound {
 		return v, err
 	}
-	path := args[0].text
+	return readAsAsked(m, c, args, args[0].text, func(o matio.Options) matio.Options { return o })
+}
+
+// readAsAsked reads a file as the arguments of read say, with the options that adjust makes of theirs.
+func readAsAsked(m *machine, c *ir.Call, args []value, path string, adjust func(matio.Options) matio.Options) (value, error) {
 	if strings.EqualFold(args[9].textOr(""), "scalar") {
 		return readScalar(m, path, args[10].textOr(""))
 	}
@@ -76,7 +80,7 @@ func readFile(m *machine, c *ir.Call, args []value) (value, error) {
 	if err := cmp.Or(badOptions, badRequest); err != nil {
 		return value{}, err
 	}
-	return readAs(m, request, path, opts)
+	return readAs(m, request, path, adjust(opts))
 }
 
 // readOptionsOf returns what the arguments of read say of the file.
