@@ -56,6 +56,16 @@ def _in_place(name: str) -> "Callable[[Array, Operand], Array]":
     return apply
 
 
+def _method(name: str) -> "Callable[..., Array]":
+    """Returns the method that is NumPy's function of that name."""
+
+    def apply(self: "Array", *args: object, **options: object) -> "Array":
+        result: Array = getattr(np, name)(self, *args, **options)
+        return result
+
+    return apply
+
+
 class Array:
     """A lazy array in an engine. Make one with spillway.asarray, and get its value with numpy.asarray, float, int or bool."""
 
@@ -196,6 +206,9 @@ class Array:
     def __float__(self) -> float:
         return float(self.item())
 
+    def __round__(self, digits: int | None = None) -> float:
+        return round(float(self), digits)
+
     def __complex__(self) -> complex:
         return complex(self.item())
 
@@ -268,6 +281,18 @@ class Array:
     def ravel(self) -> "Array":
         return self.reshape(-1)
 
+    def flatten(self) -> "Array":
+        return self.copy().ravel()
+
+    def transpose(self, axes: int | Shape | None = None, /, *more: int) -> "Array":
+        return _method("transpose")(self, (axes, *more) if isinstance(axes, int) else axes)
+
+    def clip(self, min: Operand | None = None, max: Operand | None = None) -> "Array":
+        return xp.clip(self, min, max)
+
+    cumsum, cumprod, prod, round = _method("cumsum"), _method("cumprod"), _method("prod"), _method("round")
+    dot, squeeze, trace, diagonal = _method("dot"), _method("squeeze"), _method("trace"), _method("diagonal")
+
     def sum(self, axis: Axes = None, *, keepdims: bool = False) -> "Array":
         return xp.sum(self, axis=axis, keepdims=keepdims)
 
@@ -297,6 +322,9 @@ class Array:
 
     def all(self, axis: Axes = None, *, keepdims: bool = False) -> "Array":
         return xp.all(self, axis=axis, keepdims=keepdims)
+
+    def __divmod__(self, other: Operand) -> tuple["Array", "Array"]:
+        return self // other, self % other
 
     def __abs__(self) -> "Array":
         return xp.abs(self)

@@ -65,6 +65,14 @@ np.exp(A); np.maximum(A, 0); np.add.reduce(A); np.sum(A, 1); np.std(A, ddof=1)
 np.dot(A, v); np.hstack([A, B]); np.linalg.norm(A); np.cumsum(A); np.clip(A, 0, 1)
 np.ones(7) * A; np.ones((2, 301)) @ A; np.float64(2) * A
 np.where(np.ones(7) > 0, A, 0); np.transpose(C); np.isclose(A, B, atol=1); np.concatenate((A, np.ones((1, 7))))
+A.cumsum(0); v.cumprod(); S.prod(axis=1); A.round(2); (k * 7).round(-1); k.round(1); A.dot(v); A[:1].squeeze(); S.trace(); A.diagonal(-3); C.flatten()
+A.transpose(); C.transpose(1, 0, 2); C.transpose((2, 0, 1)); A.clip(0); A.clip(max=v); divmod(k, -3); np.divmod(A, 0.5); np.rint(A * 9)
+np.cbrt(odd); np.cbrt(k); np.cbrt(f); np.fmod(k, -3); np.fmod(A, 0.25); np.fmod(-7, v); np.modf(odd); np.modf(k); np.degrees(A); np.float_power(k, 3)
+np.heaviside(odd, 0.5); np.logaddexp2(A, v); np.subtract.outer(u, v); np.add.outer([1, 2], S); np.add.accumulate(A); np.multiply.accumulate(S, axis=1)
+np.diag(v); np.diag(v, 2); np.diag(k[:4], -1); np.diag(A, 1); np.trace(A, -1); np.linalg.trace(C); np.ptp(A, 0); np.flatnonzero(i8 > 0)
+np.cov(A.T); np.cov(A, rowvar=False, bias=True); np.cov(u); np.cov(i8, ddof=2); np.corrcoef(A, rowvar=False); np.corrcoef(u)
+np.average(A); np.average(A, 0, u * u); np.average(A, axis=-1, weights=np.arange(7)); np.average(A, weights=B * B)
+np.nansum(np.log(A)); np.nansum(k); np.nanmean(np.log(A), 0); np.nanmean(np.log(f)); np.nan_to_num(odd); np.nan_to_num(odd, nan=2, neginf=0)
 """
 
 
@@ -162,7 +170,10 @@ def test_what_is_lacking_or_wrong_is_an_error_at_once(ours):
     for error, action in [
         (xp.UnsupportedError, lambda: np.fft.fft(a)),
         (xp.UnsupportedError, lambda: np.median(a)),
-        (xp.UnsupportedError, lambda: np.cbrt(a)),
+        (xp.UnsupportedError, lambda: np.spacing(a)),
+        (xp.UnsupportedError, lambda: np.cov(a, a)),
+        (xp.UnsupportedError, lambda: np.trace(ours["C"])),
+        (ValueError, lambda: np.average(a, weights=ours["u"])),
         (xp.UnsupportedError, lambda: np.sum(a, where=host > 0)),
         (xp.UnsupportedError, lambda: np.add(host, a, out=host)),
         (xp.UnsupportedError, lambda: xp.asarray([1j])),
