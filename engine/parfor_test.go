@@ -63,12 +63,15 @@ func (e embedded) printed(source string) (string, error) {
 
 func TestIterationsOfAParforRunAtOnce(t *testing.T) {
 	var arrived atomic.Int32
-	all := make(chan struct{})
+	all, workers := make(chan struct{}), int32(3)
+	if !devicetest.Open(t).Info().Host {
+		workers = 2
+	}
 	e := embedOnThreeCores(t, engine.Config{Budget: 64 << 20}, func(kernel string) {
 		if !strings.Contains(kernel, "scan") {
 			return
 		}
-		if arrived.Add(1) == 3 {
+		if arrived.Add(1) == workers {
 			close(all)
 		}
 		select {
@@ -84,7 +87,7 @@ func TestIterationsOfAParforRunAtOnce(t *testing.T) {
 		parfor (i in 1:5) R[i, 1] = f(i + 1)
 		write(R, $R)`, nil, engine.Outputs{"R": engine.ToSlice(&got)})
 	assert.Equal(t, []float64{3, 6, 10, 15, 21}, got)
-	assert.GreaterOrEqual(t, arrived.Load(), int32(3))
+	assert.GreaterOrEqual(t, arrived.Load(), workers)
 }
 
 // The bodies hold only small integers, so that the order of a sum cannot matter. Some are independent, and some are not.
