@@ -65,7 +65,7 @@ func TestIterationsOfAParforRunAtOnce(t *testing.T) {
 	var arrived atomic.Int32
 	all, workers := make(chan struct{}), int32(3)
 	if !devicetest.Open(t).Info().Host {
-		workers = 2
+		workers = 4
 	}
 	e := embedOnThreeCores(t, engine.Config{Budget: 64 << 20}, func(kernel string) {
 		if !strings.Contains(kernel, "scan") {
@@ -195,27 +195,37 @@ const smallFits = `
 		for (step in 1:%d) w = w - (t(X) %%*%% (1 / (1 + exp(-X %%*%% w)) - y) + reg * w) / nrow(X)
 	}
 	X = rand(rows=2000, cols=20, min=-1, max=1, seed=1); y = rowSums(X) > 0; W = matrix(0, 20, 16)
-	%s (i in 1:16) W[, i] = fit(X, y, i)
+	%s (i in 1:16) W[, i] = fit(X, y, i)%s
 	write(W, $W)`
 
+// lastStep adds a factorisation to each fit.
+const lastStep = " + solve(t(X) %*% X + diag(matrix(i, 20, 1)), t(X) %*% y)"
+
 func TestParallelFitsGiveTheSameBitsEachTime(t *testing.T) {
-	var want []float64
-	embed64MiB(t).must(fmt.Sprintf(smallFits, 5, "for"), nil, engine.Outputs{"W": engine.ToSlice(&want)})
-	e := embed64MiB(t)
-	var runs sync.WaitGroup
-	for range 3 {
-		runs.Go(func() {
-			var got []float64
-			_, err := e.try(fmt.Sprintf(smallFits, 5, "parfor"), nil, engine.Outputs{"W": engine.ToSlice(&got)})
-			assert.NoError(t, err)
-			assert.Equal(t, want, got)
-		})
+	late := devicetest.Delayed(devicetest.Open(t), devicetest.Delays{Compute: 20 * time.Microsecond}) // it has lanes
+	defer func() { require.NoError(t, late.Close()) }()
+	for _, dev := range []device.Device{devicetest.Open(t), late} {
+		own, err := engine.New(dev, engine.Config{Budget: 64 << 20})
+		require.NoError(t, err)
+		e, source := embedded{own, t}, func(loop string) string { return fmt.Sprintf(smallFits, 25, loop, lastStep) }
+		var want []float64
+		e.must(source("for"), nil, engine.Outputs{"W": engine.ToSlice(&want)})
+		var runs sync.WaitGroup
+		for range 3 {
+			runs.Go(func() {
+				var got []float64
+				_, err := e.try(source("parfor"), nil, engine.Outputs{"W": engine.ToSlice(&got)})
+				assert.NoError(t, err)
+				assert.Equal(t, want, got)
+			})
+		}
+		runs.Wait()
+		require.NoError(t, e.Close())
 	}
-	runs.Wait()
 }
 
 func TestATraceOfAParforCanBeAdvisedOn(t *testing.T) {
-	source := strings.Replace(fmt.Sprintf(smallFits, 2, "parfor"), "write(W, $W)", "print(sum(W))", 1)
+	source := strings.Replace(fmt.Sprintf(smallFits, 2, "parfor", ""), "write(W, $W)", "print(sum(W))", 1)
 	f := forecastOf(t, source, nil)
 	cfg := engine.Config{Budget: 64 << 20}
 	trace, traced := f.trace(cfg)
@@ -230,14 +240,27 @@ func BenchmarkSmallFits(b *testing.B) {
 	e, err := engine.New(devicetest.Open(b), engine.Config{})
 	require.NoError(b, err)
 	defer func() { require.NoError(b, e.Close()) }()
-	for _, loop := range []string{"for", "parfor"} {
-		plan, err := plans.Parse("fits.dml", fmt.Sprintf(smallFits, 100, loop), plans.Options{})
-		require.NoError(b, err)
-		b.Run(loop, func(b *testing.B) {
-			for b.Loop() {
-				_, err := e.Run(b.Context(), plan, engine.RunOptions{Outputs: engine.Outputs{"W": engine.ToSlice(new([]float64))}})
-				require.NoError(b, err)
-			}
-		})
+	for _, kind := range []struct {
+		name, end string
+		steps     int
+	}{{"descent", "", 100}, {"solve", lastStep, 1}, {"eigen", " + spread(i)", 1}} {
+		for _, loop := range []string{"for", "parfor"} {
+			plan, err := plans.Parse("fits.dml", spread+fmt.Sprintf(smallFits, kind.steps, loop, kind.end), plans.Options{})
+			require.NoError(b, err)
+			b.Run(kind.name+"/"+loop, func(b *testing.B) {
+				for b.Loop() {
+					_, err := e.Run(b.Context(), plan, engine.RunOptions{Outputs: engine.Outputs{"W": engine.ToSlice(new([]float64))}})
+					require.NoError(b, err)
+				}
+			})
+		}
 	}
 }
+
+// spread takes a card milliseconds, on a few of its multiprocessors.
+const spread = `
+	spread = function(int seed) return (double s) {
+		A = rand(rows=100, cols=100, seed=seed)
+		[values, vectors] = eigen(A + t(A))
+		s = max(values) - min(values)
+	}`

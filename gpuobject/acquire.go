@@ -226,11 +226,12 @@ func (c *claim) commit() {
 	}
 }
 
-// bring finds memory for the claims, fills those that are read, and orders the compute queue behind the copies.
+// bring finds memory for the claims, fills those that are read, and orders the scope's lane behind the other queues.
 func (s *Scope) bring(claims []claim) error {
 	m := s.m
 	for i := range claims {
 		if o := claims[i].object; o.dev == nil && o.size > 0 {
+			o.lane = s.lane
 			if err := m.ensureFreeSpace(o, needed, s.act); err != nil {
 				return err
 			}
@@ -249,14 +250,15 @@ func (s *Scope) bring(claims []claim) error {
 		if c.size == 0 {
 			continue
 		}
-		after[device.Upload] = max(after[device.Upload], c.dev.Fence[device.Upload])
 		if c.access&writes != 0 {
-			after[device.Download] = max(after[device.Download], c.dev.Fence[device.Download])
+			after.Include(c.dev.Fence)
+		} else {
+			after.Include(c.filled())
 		}
 		m.clock++
 		c.uses, c.lastUse = c.uses+1, m.clock
 	}
-	return m.order(device.Compute, after)
+	return m.order(device.Queue(s.lane.Queue()), after)
 }
 
 func (o *object) lockDevice() {

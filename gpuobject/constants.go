@@ -283,7 +283,7 @@ func (m *Manager) PurgeConstants(ctx context.Context) error {
 }
 
 func (cache *constantCache) init(m *Manager) {
-	cache.scope = &Scope{m: m, name: "constants", waiting: true}
+	cache.scope = &Scope{m: m, dev: m.dev, name: "constants", waiting: true}
 	cache.lease = &Lease{scope: cache.scope}
 	cache.scope.leases = []*Lease{cache.lease}
 	m.scopes = append(m.scopes, cache.scope)

@@ -198,14 +198,14 @@ func (l *Lease) release() {
 	if l.onHost {
 		l.claims[0].unlockHost(s)
 	} else {
-		queued := m.dev.Queued(device.Compute)
+		q, queued := s.lane.Queue(), s.dev.Queued(device.Compute)
 		for i := range l.claims {
 			c := &l.claims[i]
 			if c.dev != nil {
-				c.dev.Fence[device.Compute] = queued
+				c.dev.Fence[q] = queued
 			}
 			if c.access&writes != 0 {
-				c.written = queued
+				c.written[q] = queued
 			}
 			c.unlockDevice()
 		}

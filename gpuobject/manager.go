@@ -167,8 +167,12 @@ func (m *Manager) Close() error {
 }
 
 // queued returns the point behind all work queued so far.
-func (m *Manager) queued() arena.Fence {
-	return arena.Fence{m.dev.Queued(device.Upload), m.dev.Queued(device.Compute), m.dev.Queued(device.Download)}
+func (m *Manager) queued() (f arena.Fence) {
+	_, hasLanes := m.dev.(laned)
+	for q := device.Upload; q <= device.Download || hasLanes && int(q) < len(f); q++ {
+		f[q] = m.dev.Queued(q)
+	}
+	return f
 }
 
 // unlocked runs wait without the mutex, and reports a manager that was closed meanwhile.

@@ -99,7 +99,7 @@ func (s *Scope) runAs(e stats.Event, k device.Kernel) error {
 		return err
 	}
 	defer s.m.busy.Done()
-	return s.m.dev.Launch(k, s.act.Queue(e))
+	return s.dev.Launch(k, s.act.Queue(e))
 }
 
 func (l *Lease) usable() error {
@@ -140,7 +140,8 @@ func (l *Lease) Wait(ctx context.Context) error {
 		return err
 	}
 	m := l.scope.m
-	last := arena.Fence{device.Compute: m.dev.Queued(device.Compute)}
+	var last arena.Fence
+	last[l.scope.lane.Queue()] = l.scope.dev.Queued(device.Compute)
 	m.mu.Lock()
 	for _, c := range l.claims {
 		if c.dev != nil {

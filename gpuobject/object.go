@@ -7,6 +7,7 @@ import (
 	"github.com/spillway-engine/spillway/eviction"
 	"github.com/spillway-engine/spillway/gpuobject/internal/arena"
 	"github.com/spillway-engine/spillway/gpuobject/internal/spill"
+	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/stats"
 )
 
@@ -23,7 +24,8 @@ type object struct {
 	onDevice, onHost, onDisk bool // which copies are current
 	freed                    bool
 	epoch                    uint32
-	written                  device.Ticket // the last kernel that wrote dev
+	written                  arena.Fence // the last kernels that wrote dev
+	lane                     kernel.Lane // of the scope that last asked for it
 
 	deviceLocks, hostLocks, prefetches int32
 	writing                            bool // the one lease is a writer's

@@ -81,7 +81,7 @@ func withBoth(ctx context.Context, a *Scope, ofA Request, b *Scope, ofB Request,
 
 // copyAcross returns only once the copy has ended, since the source's queues know nothing of it.
 func copyAcross(ctx context.Context, from, to *Lease, name string) error {
-	source, target := from.scope.m, to.scope.m
+	source, target := from.scope.m, to.scope.dev
 	if err := source.enter(); err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func copyAcross(ctx context.Context, from, to *Lease, name string) error {
 	}
 	k := &peerCopy{dst: to.Buffer(0), src: from.Buffer(0)}
 	err := to.scope.runAs(stats.Event{Kind: stats.Convert, Bytes: k.src.Size, Object: name, Detail: "from " + source.dev.Info().ID}, k)
-	return errors.Join(err, target.dev.Wait(background, device.Compute, target.dev.Queued(device.Compute)))
+	return errors.Join(err, target.Wait(background, device.Compute, target.Queued(device.Compute)))
 }
 
 // peerCopy is the kernel that reads another card's memory.

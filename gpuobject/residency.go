@@ -17,7 +17,7 @@ import (
 func (o *object) admit(b *deviceBlock) {
 	m := o.m
 	m.clock++
-	o.id, o.dev, o.written, o.uses, o.lastUse = m.residents.add(o), b, 0, 0, m.clock
+	o.id, o.dev, o.written, o.uses, o.lastUse = m.residents.add(o), b, arena.Fence{}, 0, m.clock
 	if o.deviceLocks > 0 {
 		m.locked += b.Size
 	}
@@ -130,7 +130,9 @@ func (o *object) download(u urgency, act *stats.Activity) error {
 
 // filled returns the point from which the device block holds the object's values.
 func (o *object) filled() arena.Fence {
-	return arena.Fence{device.Upload: o.dev.Fence[device.Upload], device.Compute: o.written}
+	f := o.written
+	f[device.Upload] = o.dev.Fence[device.Upload]
+	return f
 }
 
 // fill makes the device block current, from wherever the values are.
@@ -194,9 +196,8 @@ func (o *object) zero(act *stats.Activity) error {
 }
 
 func (o *object) wroteOnDevice() {
-	o.written = o.m.dev.Queued(device.Compute)
-	o.dev.Fence[device.Compute] = o.written
-	o.onDevice = true
+	t := o.m.dev.Queued(device.Compute)
+	o.written[device.Compute], o.dev.Fence[device.Compute], o.onDevice = t, t, true
 }
 
 // moveTo queues a copy of the device block into b, which takes its place. It returns the block that is left over.
@@ -208,7 +209,7 @@ func (o *object) moveTo(b *deviceBlock, act *stats.Activity) (*deviceBlock, erro
 	}
 	o.dev = b
 	o.wroteOnDevice()
-	old.Fence[device.Compute] = o.written
+	old.Fence[device.Compute] = o.written[device.Compute]
 	return old, nil
 }
 

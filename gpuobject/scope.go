@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spillway-engine/spillway/device"
+	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/stats"
 )
 
@@ -19,6 +21,9 @@ type Scope struct {
 	m    *Manager
 	name string
 	act  *stats.Activity
+	// dev is the device with the lane as its compute queue.
+	dev  device.Device
+	lane kernel.Lane
 
 	leases          []*Lease
 	prefetched      []*object
@@ -28,7 +33,7 @@ type Scope struct {
 
 // NewScope returns a scope. Its name appears in the errors of requests that it stands in the way of.
 func (m *Manager) NewScope(name string) *Scope {
-	s := &Scope{m: m, name: name, act: m.root}
+	s := &Scope{m: m, dev: m.dev, name: name, act: m.root}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if !m.closed {

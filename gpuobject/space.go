@@ -73,7 +73,7 @@ func (m *Manager) ensureFreeSpace(o *object, u urgency, act *stats.Activity) err
 		start := act.Now()
 		var b *deviceBlock
 		if m.pool.Used()+need <= m.budget {
-			b = m.pool.Take(need, o)
+			b = m.pool.TakeFor(o.lane, need, o)
 		}
 		var err error
 		switch {

@@ -48,8 +48,10 @@ func (r *round) full() bool {
 	return r.times == mostTimes || len(r.nodes)+r.length() > mostNodes
 }
 
-// backlog is the sequences that are not yet in the compute stream.
+// backlog is the sequences that are not yet in the stream of a lane.
 type backlog struct {
+	gpu *gpu
+
 	mu      sync.Mutex
 	waiting []kernel.Sequence
 	kernels int
@@ -69,7 +71,7 @@ func (g *gpu) Replay(sequence kernel.Sequence, kernels int) error {
 	if err := g.Usable(); err != nil {
 		return err
 	}
-	s, b := &g.streams[device.Compute], &g.backlog
+	s, b := &g.streams[g.queue], &g.backlog
 	s.issuing.Lock()
 	idle := s.Has(device.Ticket(s.Queued.Load())) // the host has just waited for the card, and is likely to again
 	b.mu.Lock()
@@ -80,17 +82,17 @@ func (g *gpu) Replay(sequence kernel.Sequence, kernels int) error {
 	s.Queued.Add(uint64(kernels))
 	s.issuing.Unlock()
 	if wakes {
-		go b.send(g, false) //nolint:errcheck // the device keeps the error
+		go b.send(false) //nolint:errcheck // the device keeps the error
 	}
 	if idle || helps {
-		return b.send(g, idle)
+		return b.send(idle)
 	}
 	return nil
 }
 
 // send is drain for a caller that has not entered the device. If it cannot, Close sends the sequences, or nothing can.
-func (b *backlog) send(g *gpu, all bool) error {
-	c, err := g.enter()
+func (b *backlog) send(all bool) error {
+	c, err := b.gpu.enter()
 	if err != nil {
 		return err
 	}
@@ -98,13 +100,13 @@ func (b *backlog) send(g *gpu, all bool) error {
 	return b.drain(c, all)
 }
 
-// flush puts all sequences into the stream. The caller holds its issuing lock, and may have commands of its own.
+// flush puts all sequences into the stream. The caller holds its issuing lock, and may have a lane and commands of its own.
 func (b *backlog) flush(c *caller) error {
 	if b == nil {
 		return nil
 	}
 	own := callers.Get().(*caller)
-	own.driver, own.gpu = c.driver, c.gpu
+	own.driver, own.gpu = c.driver, b.gpu
 	defer own.recycle()
 	return b.drain(own, true)
 }

@@ -124,7 +124,7 @@ func (b *blas) start(c *caller) error {
 	}
 	handle := uintptr(c.out[0])
 	// Setting the stream resets the workspace, so it is done once, and first.
-	if err := b.call(c, cublasSetStream, handle, c.gpu.streams[device.Compute].handle); err != nil {
+	if err := b.call(c, cublasSetStream, handle, c.computeStream()); err != nil {
 		return errors.Join(err, b.call(c, cublasDestroy, handle))
 	}
 	b.handle = handle

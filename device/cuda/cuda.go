@@ -20,18 +20,19 @@ import (
 	"github.com/spillway-engine/spillway/device"
 	"github.com/spillway-engine/spillway/device/internal/bounds"
 	"github.com/spillway-engine/spillway/device/internal/gpubase"
+	"github.com/spillway-engine/spillway/internal/kernel"
 )
 
-type gpu struct {
+// opened is what the lanes of an open card share.
+type opened struct {
 	gpubase.Device
 	system  *system
 	card    card
 	context uintptr
 
-	streams [bounds.Queues]stream
-	// eagerUntil is the last compute ticket that gets an event whether or not one is asked for.
-	eagerUntil atomic.Uint64
-	waiters    atomic.Int32
+	streams [bounds.MostQueues]stream
+	lanes   [1 + kernel.Lanes]gpu
+	waiters atomic.Int32
 
 	// peers holds the other devices whose memory the driver has been asked to open to this one.
 	peers sync.Map
@@ -39,9 +40,6 @@ type gpu struct {
 	slabs     gpubase.Set[*slab]
 	pinned    gpubase.Set[uintptr]
 	modules   *modules
-	vendors   vendors
-	blas      blas
-	backlog   backlog
 	mail      mail
 	foresight foresight
 }
@@ -65,12 +63,13 @@ func (sys *system) open(ordinal int) (device.Device, error) {
 	if err != nil {
 		return nil, unavailable(ordinal, err)
 	}
-	g := &gpu{system: sys, card: found}
-	g.ID, g.Copy = found.id(), g.copy
+	shared := &opened{system: sys, card: found}
+	shared.layLanes()
+	g := &shared.lanes[0]
+	g.ID, g.Copy, g.Lanes, g.foresight.gpu = found.id(), g.copy, kernel.Lanes, g
 	for i := range g.streams {
 		g.streams[i].Progress = &g.Progress[i]
 	}
-	g.streams[device.Compute].backlog, g.foresight.gpu = &g.backlog, g
 	if g.modules, err = newModules(compile); err != nil {
 		return nil, unavailable(ordinal, err)
 	}
@@ -109,7 +108,7 @@ func (g *gpu) release() error {
 	for i := range g.streams {
 		errs = append(errs, g.streams[i].drain(c))
 	}
-	errs = append(errs, g.backlog.graphs.close(c), g.mail.close(c), g.vendors.close(), g.blas.close(c), g.releaseMemory(c), g.modules.close(c))
+	errs = append(errs, g.closeLanes(c), g.mail.close(c), g.releaseMemory(c), g.modules.close(c))
 	for i := range g.streams {
 		errs = append(errs, g.streams[i].close(c))
 	}

@@ -98,7 +98,7 @@ func (g *gpu) Fetch(ctx context.Context, dst []float64, src device.Buffer) (bool
 	}
 	words := memory.View[uint64](g.mail.memory)[box*boxWords:][:2*len(dst)]
 	clear(words)
-	s := &g.streams[device.Compute]
+	s := &g.streams[g.queue]
 	ticket, err := s.post(c, g.mail.address+uintptr(box*boxWords*wordSize), src, len(words))
 	if err == nil {
 		err = s.watch(ctx, c, words, ticket)

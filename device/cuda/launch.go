@@ -85,7 +85,7 @@ func (c *caller) Launch(code *kernel.Code, shape kernel.Shape, args ...kernel.Ar
 	return nil
 }
 
-func (c *caller) computeStream() uintptr { return c.gpu.streams[device.Compute].handle }
+func (c *caller) computeStream() uintptr { return c.gpu.streams[c.gpu.queue].handle }
 
 func (c *caller) addWords(args []kernel.Arg) error {
 	for i, arg := range args {

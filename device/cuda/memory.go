@@ -66,7 +66,7 @@ func (g *gpu) Free(s device.Slab) error {
 	}
 	defer c.leave()
 	own, ok := s.(*slab)
-	if !ok || own.owner != g || own.freed.Swap(true) {
+	if !ok || own.owner.opened != g.opened || own.freed.Swap(true) {
 		return fmt.Errorf("free: %w", bounds.ErrForeignSlab)
 	}
 	g.slabs.Remove(own)
@@ -131,7 +131,7 @@ func (g *gpu) address(b device.Buffer) (uintptr, error) {
 		return 0, err
 	}
 	s, ok := b.Slab.(*slab)
-	if !ok || s.owner != g || s.freed.Load() {
+	if !ok || s.owner.opened != g.opened || s.freed.Load() {
 		return 0, bounds.ErrForeignSlab
 	}
 	return s.address + uintptr(b.Offset), nil

@@ -25,12 +25,25 @@ const plainShared = 16 << 10
 // modules holds the code that is loaded on the card. It stays there until Close, as queued work may use it.
 type modules struct {
 	compiler
-	byCode *lru.Cache[*kernel.Code, uintptr]
+	byCode *lru.Cache[instance[*kernel.Code], uintptr]
 	// background has a token for each core that compiles, or loads a library, ahead of need.
 	background chan struct{}
 
 	mu       sync.Mutex
-	bySource map[string]*module
+	bySource map[instance[string]]*module
+}
+
+// instance names loaded code. Code that is [kernel.Code.Serial] is loaded for each lane, and any other for all.
+type instance[T comparable] struct {
+	of   T
+	lane kernel.Lane
+}
+
+func (g *gpu) instanceOf(code *kernel.Code) instance[*kernel.Code] {
+	if code.Serial {
+		return instance[*kernel.Code]{code, g.lane}
+	}
+	return instance[*kernel.Code]{of: code}
 }
 
 // module is one source text. Its lock is held while it compiles, so only those who need it wait.
@@ -43,20 +56,22 @@ type module struct {
 }
 
 func newModules(compiler compiler) (*modules, error) {
-	byCode, err := lru.New[*kernel.Code, uintptr](knownCodes)
-	return &modules{compiler: compiler, byCode: byCode, bySource: map[string]*module{}, background: make(chan struct{}, min(max(runtime.GOMAXPROCS(0)-1, 1), mostInBackground))}, err
+	byCode, err := lru.New[instance[*kernel.Code], uintptr](knownCodes)
+	background := make(chan struct{}, min(max(runtime.GOMAXPROCS(0)-1, 1), mostInBackground))
+	return &modules{compiler: compiler, byCode: byCode, bySource: map[instance[string]]*module{}, background: background}, err
 }
 
 // function returns the driver's handle of code.
 func (ms *modules) function(c *caller, code *kernel.Code) (uintptr, error) {
-	if function, ok := ms.byCode.Get(code); ok {
+	key := c.gpu.instanceOf(code)
+	if function, ok := ms.byCode.Get(key); ok {
 		return function, nil
 	}
-	function, err := ms.module(code.Source).function(c, ms.compile, code)
+	function, err := ms.module(code.Source, key.lane).function(c, ms.compile, code)
 	if err != nil {
 		return 0, fmt.Errorf("load the kernel %s: %w", code.Entry, err)
 	}
-	ms.byCode.Add(code, function)
+	ms.byCode.Add(key, function)
 	return function, nil
 }
 
@@ -64,11 +79,11 @@ func (ms *modules) function(c *caller, code *kernel.Code) (uintptr, error) {
 func (c *caller) Ready(code *kernel.Code) bool { return c.gpu.prepare(code) }
 
 func (g *gpu) prepare(code *kernel.Code) (ready bool) {
-	ms := g.modules
-	if ms.byCode.Contains(code) {
+	ms, key := g.modules, g.instanceOf(code)
+	if ms.byCode.Contains(key) {
 		return true
 	}
-	m := ms.module(code.Source)
+	m := ms.module(code.Source, key.lane)
 	if !m.settled.Load() && !m.asked.Swap(true) {
 		m.cached.Store(ms.cached != nil && ms.cached(code.Source))
 		g.inBackground(func(c *caller) {
@@ -80,7 +95,8 @@ func (g *gpu) prepare(code *kernel.Code) (ready bool) {
 	return m.settled.Load() || m.cached.Load()
 }
 
-func (ms *modules) module(source string) *module {
+func (ms *modules) module(text string, lane kernel.Lane) *module {
+	source := instance[string]{text, lane}
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
 	m := ms.bySource[source]

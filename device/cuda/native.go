@@ -25,11 +25,11 @@ func (c *caller) Load(code *kernel.Foreign) (f *kernel.Function, err error) {
 	ms := c.gpu.modules
 	switch {
 	case code.Source != "":
-		f.Handle, err = ms.module(code.Source).function(c, ms.compile, &kernel.Code{Entry: code.Entry, Source: code.Source})
+		f.Handle, err = ms.module(code.Source, 0).function(c, ms.compile, &kernel.Code{Entry: code.Entry, Source: code.Source})
 	case len(code.Image) > 0:
 		image := string(code.Image) + "\x00" // PTX must end so, and no source text does
 		asIs := func(string) ([]byte, error) { return []byte(image), checkImage(code.Image) }
-		f.Handle, err = ms.module(image).function(c, asIs, &kernel.Code{Entry: code.Entry})
+		f.Handle, err = ms.module(image, 0).function(c, asIs, &kernel.Code{Entry: code.Entry})
 	}
 	if failed, ok := errors.AsType[*callError](err); ok && failed.fn == cuModuleGetFunction {
 		return nil, fmt.Errorf(`the code has no such kernel; is it declared extern "C"? (%w)`, err)

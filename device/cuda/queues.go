@@ -63,14 +63,14 @@ func (g *gpu) Zero(dst device.Buffer, timer device.Timer) error {
 
 // compute queues one operation on the compute stream.
 func (g *gpu) compute(c *caller, timer device.Timer, issue func(stream uintptr) error) error {
-	s := &g.streams[device.Compute]
+	s := &g.streams[g.queue]
 	eager := s.Queued.Load() < g.eagerUntil.Load()
 	_, err := s.submit(c, mark{timer: timer}, eager, func() error { return issue(s.handle) })
 	return err
 }
 
 func (g *gpu) Mark(q device.Queue) (device.Ticket, error) {
-	t := g.Queued(q)
+	t, q := g.Queued(q), g.own(q)
 	if err := g.Check(q, t); err != nil || g.streams[q].Has(t) {
 		return t, err
 	}
@@ -84,7 +84,8 @@ func (g *gpu) Mark(q device.Queue) (device.Ticket, error) {
 }
 
 func (g *gpu) Order(q, other device.Queue, t device.Ticket) error {
-	if err := errors.Join(bounds.Queue(q), g.Check(other, t)); err != nil {
+	q, other = g.own(q), g.own(other)
+	if err := errors.Join(bounds.Queue(q, g.Lanes), g.Check(other, t)); err != nil {
 		return err
 	}
 	s, source := &g.streams[q], &g.streams[other]
@@ -108,6 +109,7 @@ func (g *gpu) Order(q, other device.Queue, t device.Ticket) error {
 }
 
 func (g *gpu) Wait(ctx context.Context, q device.Queue, t device.Ticket) error {
+	q = g.own(q)
 	if err := g.Check(q, t); err != nil || g.streams[q].Has(t) {
 		return err
 	}

@@ -31,7 +31,7 @@ type stream struct {
 
 	// issuing is held while work or an event goes into the stream, which may block. It is taken before mu.
 	issuing sync.Mutex
-	backlog *backlog // nil but for the compute stream
+	backlog *backlog // nil for a stream of copies
 
 	mu           sync.Mutex
 	marks        []mark // not yet known to be passed, in order

@@ -69,7 +69,7 @@ func (v *vendor) create(c *caller, load func() (*dynlib.Library, error), prefix 
 	if err != nil {
 		return err
 	}
-	if err := v.call("SetStream", handle, c.gpu.streams[device.Compute].handle); err != nil {
+	if err := v.call("SetStream", handle, c.computeStream()); err != nil {
 		return errors.Join(err, v.call("Destroy", handle))
 	}
 	v.handle = handle

@@ -13,6 +13,7 @@ import (
 	"github.com/spillway-engine/spillway/device/internal/bounds"
 	"github.com/spillway-engine/spillway/device/internal/hostqueue"
 	"github.com/spillway-engine/spillway/device/internal/nap"
+	"github.com/spillway-engine/spillway/internal/kernel"
 )
 
 // Delays says how long each operation of a queue idles once its turn has come.
@@ -33,6 +34,7 @@ type DelayedDevice struct {
 // To inject faults as well, put [Faulty] around the result.
 func Delayed(dev device.Device, delays Delays) *DelayedDevice {
 	d := &DelayedDevice{Device: dev}
+	d.queues.Lanes = kernel.Lanes
 	d.delays[device.Upload] = delays.Upload
 	d.delays[device.Compute] = delays.Compute
 	d.delays[device.Download] = delays.Download
@@ -100,6 +102,10 @@ func (d *DelayedDevice) Launch(k device.Kernel, timer device.Timer) error {
 // submit queues an operation that is passed on late and then waited for, so the wrapped device needs no Order.
 func (d *DelayedDevice) submit(q device.Queue, pass func() error) (device.Ticket, error) {
 	return d.queues.Submit(q, false, func() error {
+		q := q
+		if q >= bounds.Queues {
+			q = device.Compute
+		}
 		nap.For(d.delays[q])
 		if err := pass(); err != nil {
 			return err
@@ -129,3 +135,42 @@ func (d *DelayedDevice) Wait(ctx context.Context, q device.Queue, t device.Ticke
 
 // Close implements [device.Device].
 func (d *DelayedDevice) Close() error { return errors.Join(d.queues.Close(), d.Device.Close()) }
+
+// Lane is for the engine. It returns the same device, with a further queue in the place of its compute queue.
+func (d *DelayedDevice) Lane(l kernel.Lane) device.Device {
+	return delayedLane{d, device.Queue(l.Queue())}
+}
+
+type delayedLane struct {
+	*DelayedDevice
+	compute device.Queue
+}
+
+func (l delayedLane) own(q device.Queue) device.Queue {
+	if q == device.Compute {
+		return l.compute
+	}
+	return q
+}
+
+func (l delayedLane) Zero(dst device.Buffer, timer device.Timer) error {
+	_, err := l.submit(l.compute, func() error { return l.Device.Zero(dst, timer) })
+	return err
+}
+
+func (l delayedLane) Launch(k device.Kernel, timer device.Timer) error {
+	_, err := l.submit(l.compute, func() error { return l.Device.Launch(k, timer) })
+	return err
+}
+
+func (l delayedLane) Queued(q device.Queue) device.Ticket { return l.queues.Queued(l.own(q)) }
+
+func (l delayedLane) Mark(q device.Queue) (device.Ticket, error) { return l.queues.Mark(l.own(q)) }
+
+func (l delayedLane) Order(q, other device.Queue, t device.Ticket) error {
+	return l.queues.Order(l.own(q), l.own(other), t)
+}
+
+func (l delayedLane) Wait(ctx context.Context, q device.Queue, t device.Ticket) error {
+	return l.queues.Wait(ctx, l.own(q), t)
+}

@@ -30,6 +30,7 @@ func Run(t *testing.T, open func() device.Device) {
 	run("Gemm", checkGemm)
 	run("GemmNaN", checkGemmNaN)
 	run("Replay", checkReplay)
+	run("Lanes", checkLanes)
 	run("Tickets", checkTickets)
 	run("OneSlab", checkOneSlab)
 	run("RoundTrip", checkRoundTrip)
@@ -154,8 +155,8 @@ func checkBadInput(r rig) {
 		r.Error(r.dev.Wait(r.t.Context(), q, r.dev.Queued(q)+1), "a ticket never given out")
 		r.Error(r.dev.Order(device.Compute, q, r.dev.Queued(q)+1), "a ticket never given out")
 	}
-	r.Error(r.dev.Wait(r.t.Context(), 3, 0), "no such queue")
-	r.Error(r.dev.Order(3, device.Upload, 0), "no such queue")
+	r.Error(r.dev.Wait(r.t.Context(), 99, 0), "no such queue")
+	r.Error(r.dev.Order(99, device.Upload, 0), "no such queue")
 	r.Equal([]float64{1, 2, 3, 4}, r.load(b), "the device works on, and nothing changed")
 }
 

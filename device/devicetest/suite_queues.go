@@ -85,6 +85,30 @@ func keepsOrder(r rig, q, other device.Queue) bool {
 	}
 }
 
+// checkLanes passes a cell from lane to lane. Each is held up, and then overwrites it and multiplies it into a total.
+func checkLanes(r rig) {
+	dev, ok := r.dev.(interface {
+		Lane(l kernel.Lane) device.Device
+	})
+	if !ok {
+		return
+	}
+	r.warm()
+	cell, total, last, want := kernel.View{Buffer: r.alloc(1), Stride: 1}, r.store([]float64{0}), device.Compute, 0.0
+	for i := range 3 * kernel.Lanes {
+		l := kernel.Lane((i + 1) % (1 + kernel.Lanes))
+		lane, q := dev.Lane(l), device.Queue(l.Queue())
+		r.NoError(r.dev.Order(q, last, r.dev.Queued(last)))
+		r.NoError(lane.Launch(&kernel.Fill{Dst: cell.Buffer, Value: float64(i)}, nil))
+		r.NoError(lane.Launch(kernel.Stall(stall/8), nil))
+		r.NoError(lane.Launch(&kernel.Gemm{M: 1, N: 1, K: 1, A: cell, B: cell, C: kernel.View{Buffer: total, Stride: 1}, Accumulate: true}, nil))
+		r.Equal(r.dev.Queued(q), lane.Queued(device.Compute))
+		last, want = q, want+float64(i*i)
+	}
+	r.wait(last, r.dev.Queued(last))
+	r.Equal([]float64{want}, r.load(total))
+}
+
 // checkOneSlab has the three queues work on neighbouring ranges of one slab, with no order among them.
 func checkOneSlab(r rig) {
 	const n, rounds = 100_001, 8

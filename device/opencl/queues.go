@@ -64,7 +64,7 @@ func (g *gpu) Mark(q device.Queue) (device.Ticket, error) {
 }
 
 func (g *gpu) Order(q, other device.Queue, t device.Ticket) error {
-	if err := errors.Join(bounds.Queue(q), g.Check(other, t)); err != nil {
+	if err := errors.Join(bounds.Queue(q, 0), g.Check(other, t)); err != nil {
 		return err
 	}
 	if err := g.Enter(); err != nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel"
 )
 
-// Queues is the number of queues that a device has.
-const Queues = 3
+// Queues is the number of queues that a device has, and MostQueues that of one with lanes.
+const Queues, MostQueues = 3, 3 + kernel.Lanes
 
 var (
 	// ErrForeignSlab reports a slab that the device does not hold.
@@ -39,9 +39,9 @@ func Copy(b device.Buffer, n int) error {
 	return Buffer(b)
 }
 
-// Queue checks that q names a queue.
-func Queue(q device.Queue) error {
-	if q >= Queues {
+// Queue checks that q names a queue of a device with so many further lanes.
+func Queue(q, lanes device.Queue) error {
+	if q >= Queues+lanes {
 		return fmt.Errorf("there is no queue %d", q)
 	}
 	return nil

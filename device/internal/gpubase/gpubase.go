@@ -18,8 +18,10 @@ type Device struct {
 	ID string
 	// Copy queues an upload or a download, whose bounds have been checked.
 	Copy func(q device.Queue, b device.Buffer, host []byte, timer device.Timer) (device.Ticket, error)
+	// Lanes is how many further compute queues it has.
+	Lanes device.Queue
 	// Progress holds the tickets of each queue.
-	Progress [bounds.Queues]Progress
+	Progress [bounds.MostQueues]Progress
 
 	life   sync.RWMutex // read-locked from Enter to Leave, and locked by Shut
 	closed atomic.Bool

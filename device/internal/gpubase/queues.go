@@ -12,7 +12,7 @@ import (
 type Progress struct {
 	Queued, Reached atomic.Uint64
 	// Ordered holds, for each other queue, a ticket that this one already waits for.
-	Ordered [bounds.Queues]atomic.Uint64
+	Ordered [bounds.MostQueues]atomic.Uint64
 }
 
 // Has reports that the queue is known to have reached t.
@@ -20,7 +20,7 @@ func (p *Progress) Has(t device.Ticket) bool { return p.Reached.Load() >= uint64
 
 // Queued implements [device.Device].
 func (d *Device) Queued(q device.Queue) device.Ticket {
-	if q >= bounds.Queues {
+	if q >= bounds.MostQueues {
 		return 0
 	}
 	return device.Ticket(d.Progress[q].Queued.Load())
@@ -31,7 +31,7 @@ func (d *Device) Check(q device.Queue, t device.Ticket) error {
 	if err := d.Usable(); err != nil {
 		return err
 	}
-	if err := bounds.Queue(q); err != nil {
+	if err := bounds.Queue(q, d.Lanes); err != nil {
 		return err
 	}
 	return bounds.Ticket(t, d.Queued(q))

@@ -14,14 +14,16 @@ import (
 // Set is the queues of one device. The zero Set is ready for use.
 // A queue is fed either by Submit or by Run, never by both.
 type Set struct {
-	queues  [bounds.Queues]queue
+	// Lanes is how many further queues it has.
+	Lanes   device.Queue
+	queues  [bounds.MostQueues]queue
 	closed  atomic.Bool
 	workers sync.WaitGroup
 	failure atomic.Pointer[error] // the first error of submitted work since the last Wait
 }
 
 // tickets holds a point in each queue.
-type tickets [bounds.Queues]device.Ticket
+type tickets [bounds.MostQueues]device.Ticket
 
 type job struct {
 	work  func() error
@@ -104,7 +106,7 @@ func (s *Set) Run(q device.Queue, alone bool, work func() error) error {
 
 // Queued implements [device.Device].
 func (s *Set) Queued(q device.Queue) device.Ticket {
-	if q >= bounds.Queues {
+	if q >= bounds.MostQueues {
 		return 0
 	}
 	return device.Ticket(s.queues[q].queued.Load())
@@ -115,7 +117,7 @@ func (s *Set) Mark(q device.Queue) (device.Ticket, error) { return s.Queued(q), 
 
 // Order implements [device.Device].
 func (s *Set) Order(q, other device.Queue, t device.Ticket) error {
-	if err := errors.Join(bounds.Queue(q), s.check(other, t)); err != nil {
+	if err := errors.Join(bounds.Queue(q, s.Lanes), s.check(other, t)); err != nil {
 		return err
 	}
 	if q != other && !s.queues[other].has(t) {
@@ -161,7 +163,7 @@ func (s *Set) check(q device.Queue, t device.Ticket) error {
 	if s.closed.Load() {
 		return device.ErrClosed
 	}
-	if err := bounds.Queue(q); err != nil {
+	if err := bounds.Queue(q, s.Lanes); err != nil {
 		return err
 	}
 	return bounds.Ticket(t, s.Queued(q))
@@ -183,7 +185,7 @@ func (s *Set) takeFailure() error {
 
 func (s *Set) have(all tickets) bool {
 	for q, t := range all {
-		if !s.queues[q].has(t) {
+		if t > 0 && !s.queues[q].has(t) {
 			return false
 		}
 	}
@@ -192,7 +194,9 @@ func (s *Set) have(all tickets) bool {
 
 func (s *Set) await(all tickets) {
 	for q, t := range all {
-		s.queues[q].await(t, nil)
+		if t > 0 {
+			s.queues[q].await(t, nil)
+		}
 	}
 }
 

@@ -80,9 +80,9 @@ func Join(ctx context.Context, cfg exec.Config, setup int64, notice func(string)
 	return j, nil
 }
 
-// Beside returns a job for another goroutine of a run that is alone. It has the same clock, and a graph and seeds of its own.
-func (j *Job) Beside(ctx context.Context) *Job {
-	other := &Job{r: j.r.Beside(ctx), epoch: j.epoch, started: j.started}
+// Beside returns a job for the nth further goroutine of a run that is alone. It has the same clock, and a graph and seeds of its own.
+func (j *Job) Beside(ctx context.Context, n int) *Job {
+	other := &Job{r: j.r.Beside(ctx, n), epoch: j.epoch, started: j.started}
 	other.Graph = flow.New(other.r)
 	other.seeds.Seed(j.seeds.Uint64(), j.seeds.Uint64())
 	return other

@@ -117,11 +117,14 @@ func (r *Runner) Fork(budget int64) *Runner {
 	return &Runner{Store: tile.NewStore(r.Manager, r.Scope, budget, s.TileCells), Settings: s, run: r.run}
 }
 
-// Beside returns a runner for another goroutine, with the same settings and statistics, but leases, matrices and errors of its own.
-func (r *Runner) Beside(ctx context.Context) *Runner {
-	scope := r.Manager.NewScope("parfor")
-	scope.SetActivity(r.Run)
-	return &Runner{Store: tile.NewStore(r.Manager, scope, r.Budget, r.TileCells), Settings: r.Settings, run: newRun(ctx, r.Device, r.Run)}
+// Beside returns a runner for the nth further goroutine, with the same settings and statistics, but leases, matrices and errors of its own.
+// It launches in a lane of the device, unless the statistics time the kernels: they know of one compute queue.
+func (r *Runner) Beside(ctx context.Context, n int) *Runner {
+	scope, dev := r.Manager.NewScope("parfor"), r.Device
+	if scope.SetActivity(r.Run); !r.Run.Hooks().Timed() {
+		dev = scope.TakeLane(kernel.Lane(n % (1 + kernel.Lanes)))
+	}
+	return &Runner{Store: tile.NewStore(r.Manager, scope, r.Budget, r.TileCells), Settings: r.Settings, run: newRun(ctx, dev, r.Run)}
 }
 
 // Close frees every matrix.

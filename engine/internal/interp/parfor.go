@@ -7,18 +7,16 @@ import (
 
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/internal/ir"
+	"github.com/spillway-engine/spillway/internal/kernel"
 )
 
-// The iterations of a parfor are dealt out in turn to workers, one for each core of the CPU device. A worker is a
+// The iterations of a parfor are dealt out in turn to workers, one for each core of the CPU device or lane of a card. A worker is a
 // machine with a graph of its own, which reads the loop's inputs in their tiles. What an iteration prints or assigns
 // to a result it only notes, and the loop's own machine does that in the order of the iterations.
 // Who runs which iteration is fixed, so no result depends on a timing.
 
 // mostIterationsAhead is how far a worker may run ahead of the loop, if the results are small.
 const mostIterationsAhead = 64
-
-// cardWorkers share a card: one queues kernels while the other waits for a result. More only contend for the driver.
-const cardWorkers = 2
 
 // parfors is what a machine keeps between its parallel loops.
 type parfors struct {
@@ -47,7 +45,7 @@ func planParallel(m *machine, s *ir.For, from, step, count int64) *parallelLoop 
 	r := m.g.Runner()
 	workers := min(int64(r.Processor.Units), count)
 	if !r.Processor.Host {
-		workers = min(cardWorkers, count)
+		workers = min(1+kernel.Lanes, count)
 	}
 	if workers < 2 || m.dry != nil || m.worker != nil || !m.job.Alone() {
 		return nil
@@ -117,7 +115,7 @@ func (p *parallelLoop) run(m *machine, more func(done int64) (bool, error)) (err
 		m.parfors.leftovers = append(m.parfors.leftovers, Leftovers{})
 	}
 	for i := range p.workers {
-		w := newWorker(ctx, m, p, &m.parfors.leftovers[i])
+		w := newWorker(ctx, m, p, i)
 		p.workers[i] = w
 		running.Go(func() { w.run(int64(i)) })
 	}

@@ -36,15 +36,15 @@ type report struct {
 // effect is something that an iteration leaves to the loop's own machine.
 type effect func(m *machine) error
 
-// newWorker returns a worker whose variables are the loop's inputs. It must be run.
-func newWorker(ctx context.Context, owner *machine, p *parallelLoop, leftovers *Leftovers) *worker {
+// newWorker returns the nth worker, whose variables are the loop's inputs. It must be run.
+func newWorker(ctx context.Context, owner *machine, p *parallelLoop, n int) *worker {
 	w := &worker{loop: p, reports: make(chan report, p.ahead)}
 	if owner.hooks.Traced() {
 		w.turn = make(chan struct{}, 1)
 	}
 	opts := owner.opts
-	opts.Stdout, opts.Notice, opts.Progress, opts.Leftovers = w, w.notice, nil, leftovers
-	m := newMachine(ctx, owner.job.Beside(ctx), opts, len(owner.sites))
+	opts.Stdout, opts.Notice, opts.Progress, opts.Leftovers = w, w.notice, nil, &owner.parfors.leftovers[n]
+	m := newMachine(ctx, owner.job.Beside(ctx, n), opts, len(owner.sites))
 	m.worker, m.args, m.depth, m.loops = w, append(m.args, owner.args...), owner.depth, owner.loops+1
 	m.push(owner.function, newVars(m, owner.function))
 	mark, borrowed := m.g.Mark(), map[*flow.Node]*flow.Node{}

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/spillway-engine/spillway/device"
+	"github.com/spillway-engine/spillway/internal/kernel"
 )
 
 // Align is the alignment of every block's offset and size, in bytes.
@@ -25,7 +26,7 @@ func Round(n int64) int64 { return (n + Align - 1) &^ (Align - 1) }
 
 // Fence holds, for each queue, the last ticket that may touch a block.
 // It stays with the memory when the block is returned, merged or split.
-type Fence [3]device.Ticket
+type Fence [3 + kernel.Lanes]device.Ticket
 
 // Slab is one allocation that an arena manages.
 type Slab[S, O any] struct {
@@ -49,6 +50,7 @@ type Block[S, O any] struct {
 	Owner *O
 
 	hole        bool
+	lane        kernel.Lane  // for which it was taken
 	left, right *Block[S, O] // neighbours in the slab
 	prev, next  *Block[S, O] // neighbours in a bin of holes, or in the free list
 }
@@ -60,7 +62,7 @@ type stack[S, O any] struct{ top *Block[S, O] }
 type Arena[S, O any] struct {
 	slabs          []*Slab[S, O]
 	reserved, used int64
-	cache          *simplelru.LRU[int64, *stack[S, O]]
+	cache          *simplelru.LRU[int64, *stack[S, O]] // by size plus lane
 	cached         int
 	holes          bins[S, O]
 }
@@ -118,8 +120,11 @@ func (s *Slab[S, O]) Fence() Fence {
 func (s *Slab[S, O]) Owners() []*O { return owners(s.first, s.Size) }
 
 // Take returns a block of size bytes, a multiple of [Align], or nil if no hole is large enough.
-func (a *Arena[S, O]) Take(size int64, owner *O) *Block[S, O] {
-	b := a.pop(size)
+func (a *Arena[S, O]) Take(size int64, owner *O) *Block[S, O] { return a.TakeFor(0, size, owner) }
+
+// TakeFor is [Arena.Take] with a free list for each lane. With a block that another has just returned, it would have to wait for that one.
+func (a *Arena[S, O]) TakeFor(lane kernel.Lane, size int64, owner *O) *Block[S, O] {
+	b := a.pop(size + int64(lane))
 	if b == nil {
 		if b = a.holes.find(size); b == nil && a.cached > 0 && a.reserved-a.used >= size {
 			a.coalesce()
@@ -130,6 +135,7 @@ func (a *Arena[S, O]) Take(size int64, owner *O) *Block[S, O] {
 		}
 		a.carve(b, size)
 	}
+	b.lane = lane
 	return a.give(b, owner)
 }
 
@@ -145,10 +151,11 @@ func (a *Arena[S, O]) Put(b *Block[S, O]) {
 	b.Owner = nil
 	b.Slab.used -= b.Size
 	a.used -= b.Size
-	s, ok := a.cache.Get(b.Size)
+	key := b.Size + int64(b.lane)
+	s, ok := a.cache.Get(key)
 	if !ok {
 		s = &stack[S, O]{}
-		a.cache.Add(b.Size, s)
+		a.cache.Add(key, s)
 	}
 	b.next, s.top = s.top, b
 	a.cached++
@@ -160,8 +167,8 @@ func (a *Arena[S, O]) LargestHole() int64 {
 	return a.holes.largest()
 }
 
-func (a *Arena[S, O]) pop(size int64) *Block[S, O] {
-	s, ok := a.cache.Peek(size)
+func (a *Arena[S, O]) pop(key int64) *Block[S, O] {
+	s, ok := a.cache.Peek(key)
 	if !ok || s.top == nil {
 		return nil
 	}
