@@ -33,7 +33,7 @@ func main() {
 	flag.StringVar(&opts.rows, "rows", "", "a regular expression that chooses rows by their whole name (default all)")
 	flag.StringVar(&opts.skip, "skip", "", "a regular expression for rows to leave out")
 	flag.StringVar(&opts.python, "python", "python3", "the interpreter that runs the peers, or empty for no peers")
-	flag.StringVar(&opts.command, "spillway", "spillway", "the command, for the row that times its start")
+	flag.StringVar(&opts.command, "spillway", "spillway", "the command, for the rows that time whole processes")
 	flag.StringVar(&opts.baseline, "baseline", "", "the folder that 'make baseline' fills, to time that build beside this one")
 	flag.StringVar(&opts.chart, "chart", "", "an SVG file to chart time against budget in, for each policy")
 	flag.IntVar(&opts.runs, "runs", 3, "warm runs to take the median of, after one cold run")

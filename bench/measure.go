@@ -7,7 +7,9 @@ import (
 	"math"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spillway-engine/spillway/bench/internal/timer"
@@ -87,26 +89,19 @@ func (b *bench) compare(ctx context.Context, r row) (*result, error) {
 
 func (b *bench) measure(ctx context.Context, with *build, r row) (*result, error) {
 	if r.against == oneSecond {
-		return b.measureStart(ctx, with, r)
+		return b.measureCommand(ctx, with, r, nil, "-s", "print(sum(rand(rows=1000, cols=1000, seed=1) ^ 2))")
 	}
 	source, err := workloads.Source(r.workload)
 	if err != nil {
 		return nil, err
+	} else if r.against == halfSecondMore {
+		return b.measureCold(ctx, with, r, source)
 	}
 	asked := &with.timer
-	if r.onCPU || r.against == halfSecondMore {
-		asked = &worker[timer.Request, timer.Reply]{command: slices.Clone(asked.command), limit: asked.limit}
-		defer asked.stop()
-	}
 	if r.onCPU {
+		asked = &worker[timer.Request, timer.Reply]{command: slices.Clone(asked.command), limit: asked.limit}
 		asked.command[len(asked.command)-1] = "cpu"
-	} else if r.against == halfSecondMore {
-		empty, err := os.MkdirTemp("", "spillway-kernels")
-		if err != nil {
-			return nil, err
-		}
-		defer func() { _ = os.RemoveAll(empty) }()
-		asked.env = []string{"SPILLWAY_CACHE_DIR=" + empty, "CUDA_CACHE_DISABLE=1"} // NVRTC has a cache too
+		defer asked.stop()
 	}
 	reply, err := asked.ask(ctx, timer.Request{
 		Name: r.workload, Source: source, Arguments: r.arguments, Budget: r.budget, Policy: r.policy, FromHost: r.fromHost, WarmRuns: b.runs, Lib: r.lib,
@@ -122,13 +117,28 @@ func (b *bench) measure(ctx context.Context, with *build, r row) (*result, error
 	return res, nil
 }
 
-// measureStart times the command on a one-line plan.
-func (b *bench) measureStart(ctx context.Context, with *build, r row) (*result, error) {
+// measureCold times the command on a workload, whose first run finds no compiled kernel.
+func (b *bench) measureCold(ctx context.Context, with *build, r row, source string) (*result, error) {
+	empty, err := os.MkdirTemp("", "spillway-kernels")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(empty) }()
+	plan := filepath.Join(empty, "plan.dml")
+	if err := os.WriteFile(plan, []byte(source), 0o600); err != nil {
+		return nil, err
+	}
+	env := []string{"SPILLWAY_CACHE_DIR=" + empty, "CUDA_CACHE_DISABLE=1"} // NVRTC has a cache too
+	return b.measureCommand(ctx, with, r, env, append([]string{"run", plan, "--lib", r.lib[0]}, strings.Fields(r.arguments)...)...)
+}
+
+// measureCommand times whole processes.
+func (b *bench) measureCommand(ctx context.Context, with *build, r row, env []string, args ...string) (*result, error) {
 	var times []float64
 	for range 1 + b.runs {
 		start := time.Now()
-		cmd := exec.CommandContext(ctx, with.command, "-s", "print(sum(rand(rows=1000, cols=1000, seed=1) ^ 2))")
-		cmd.Env = append(os.Environ(), "SPILLWAY_DEVICE="+b.dev.Info().ID)
+		cmd := exec.CommandContext(ctx, with.command, args...)
+		cmd.Env = slices.Concat(os.Environ(), env, []string{"SPILLWAY_DEVICE=" + b.dev.Info().ID})
 		if out, err := cmd.CombinedOutput(); err != nil {
 			return nil, fmt.Errorf("%w: %s", err, out)
 		}

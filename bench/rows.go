@@ -30,7 +30,7 @@ const (
 	oneSecond
 	// ownInput is for a row whose working set is held against the bytes that it needs.
 	ownInput
-	// halfSecondMore is for a row whose first run, with an empty kernel cache, is held against its later ones.
+	// halfSecondMore is for a row whose first process, with an empty kernel cache, is held against its later ones.
 	halfSecondMore
 )
 

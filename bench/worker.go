@@ -15,7 +15,6 @@ import (
 // It starts when it is first asked, and anew after any failure, so that a crash or a hang costs one answer.
 type worker[Request, Reply any] struct {
 	command []string
-	env     []string      // besides ours
 	limit   time.Duration // for one answer
 
 	process *exec.Cmd
@@ -25,7 +24,7 @@ type worker[Request, Reply any] struct {
 
 func (w *worker[Request, Reply]) start() (err error) {
 	process := exec.Command(w.command[0], w.command[1:]...)
-	process.Stderr, process.Env = os.Stderr, append(os.Environ(), w.env...)
+	process.Stderr = os.Stderr
 	if w.in, err = process.StdinPipe(); err != nil {
 		return err
 	}

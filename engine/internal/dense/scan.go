@@ -50,10 +50,10 @@ func (s Rises) Traits([]tile.Shape) op.Traits {
 	return op.Traits{Name: "which", Shape: tile.Sized(s.Count, 1)}
 }
 
-func (Rises) Run(r *exec.Runner, out, args []tile.View) {
+func (s Rises) Run(r *exec.Runner, out, args []tile.View) {
 	counts := args[0]
 	var before int64
-	for id, end := range lastCells(r, counts) {
+	for id, end := range append(innerEnds(r, counts), float64(s.Count)) {
 		for to := range out[0].In(tile.Range(before, 0, int64(end)-before, 1)) {
 			t, above := r.NewTask(), before
 			src, dst := t.Read(counts, id), t.Write(out[0], to)
@@ -65,11 +65,14 @@ func (Rises) Run(r *exec.Runner, out, args []tile.View) {
 	}
 }
 
-// lastCells returns the last cell of each tile of a column.
-func lastCells(r *exec.Runner, column tile.View) []float64 {
-	ends := r.NewView("(which)", int64(len(column.Tiles)), 1)
+// innerEnds returns the last cell of each tile of a column, but for the last tile.
+func innerEnds(r *exec.Runner, column tile.View) []float64 {
+	if len(column.Tiles) == 1 {
+		return nil
+	}
+	ends := r.NewView("(which)", int64(len(column.Tiles)-1), 1)
 	defer ends.Release()
-	for id := range column.Tiles {
+	for id := range int(ends.Rows) {
 		b := column.Bounds(id)
 		copyInto(r, ends, column, piece{from: tile.Range(b.Row+b.Rows-1, 0, 1, 1), row: int64(id)})
 	}
