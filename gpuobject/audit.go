@@ -20,6 +20,17 @@ type auditedMutex struct {
 	skips   int
 }
 
+// Lock tries for some microseconds before it sleeps. The mutex is mostly held for less than one, and waking takes tens.
+func (mu *auditedMutex) Lock() {
+	const tries = 1 << 14
+	for range tries {
+		if mu.TryLock() {
+			return
+		}
+	}
+	mu.Mutex.Lock()
+}
+
 func (mu *auditedMutex) Unlock() {
 	if invariants.Enabled {
 		mu.auditAndUnlock()

@@ -124,7 +124,9 @@ func (r *Runner) Beside(ctx context.Context, n int) *Runner {
 	if scope.SetActivity(r.Run); !r.Run.Hooks().Timed() {
 		dev = scope.TakeLane(kernel.Lane(n % (1 + kernel.Lanes)))
 	}
-	return &Runner{Store: tile.NewStore(r.Manager, scope, r.Budget, r.TileCells), Settings: r.Settings, run: newRun(ctx, dev, r.Run)}
+	own := newRun(ctx, dev, r.Run)
+	own.smallReads = fetchAfter // a copy would send the lane's kernels while it keeps the other runners from the manager
+	return &Runner{Store: tile.NewStore(r.Manager, scope, r.Budget, r.TileCells), Settings: r.Settings, run: own}
 }
 
 // Close frees every matrix.
