@@ -63,9 +63,9 @@ cross:
 kernels:
 	SPILLWAY_REQUIRE_NVRTC=1 $(GO) test ./...
 
-# The GPU kernels, run on the CPU. This needs g++.
+# The GPU kernels, run on the CPU. This needs g++. It leaves out the tests that only compile, and the largest convolutions.
 emulated:
-	SPILLWAY_TEST_DEVICE=emulated SPILLWAY_TEST_SEEDS=8 $(GO) test -short ./internal/kernel/... ./engine/internal/flow ./gpuobject
+	SPILLWAY_TEST_DEVICE=emulated SPILLWAY_TEST_SEEDS=8 $(GO) test -short -timeout 20m -skip 'Compile|WindowsAgree' ./internal/kernel/... ./engine/internal/flow ./gpuobject
 	SPILLWAY_TEST_DEVICE=emulated $(GO) test ./device/devicetest -run Wrappers/Kernels
 
 # The device suite, the buffer layer and the workloads on the first OpenCL device, which PoCL gives a machine with no card.
