@@ -9,8 +9,11 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel"
 )
 
-// Queues is the number of queues that a device has, and MostQueues that of one with lanes.
-const Queues, MostQueues = 3, 3 + kernel.Lanes
+// Queues is the number of queues that a device has.
+const Queues = 3
+
+// MostQueues is that of a device with lanes.
+const MostQueues = Queues + kernel.Lanes
 
 var (
 	// ErrForeignSlab reports a slab that the device does not hold.
