@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -35,8 +36,9 @@ func attempt(t *testing.T, dir string, flags ...string) *signalled {
 	out, err := s.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, s.Start())
-	_, err = bufio.NewReader(out).ReadString('\n')
-	require.NoError(t, err, s.stderr.String())
+	if _, err = bufio.NewReader(out).ReadString('\n'); err != nil {
+		require.NoError(t, errors.Join(err, s.Wait()), s.stderr.String())
+	}
 	return s
 }
 
