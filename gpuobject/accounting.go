@@ -107,7 +107,8 @@ func (m *Manager) FreeAll() error {
 			return fmt.Errorf("%s holds a lease: %w", s.name, ErrLocked)
 		}
 	}
-	all := slices.Concat(m.residents.byID, m.host.owners(), slices.Collect(maps.Keys(m.disk.objects)), m.collector.objects())
+	all := slices.Concat(m.residents.byID, m.host.owners(), m.collector.objects())
+	all = slices.AppendSeq(slices.AppendSeq(all, maps.Keys(m.disk.objects)), maps.Keys(m.disk.inFiles))
 	for _, o := range all {
 		if o != nil && o.content == nil {
 			_ = o.free(m.root) // fails only under a lease

@@ -147,8 +147,10 @@ func (r *recount) lease(l *Lease) error {
 func (o *object) audit() error {
 	var problem string
 	switch {
-	case o.onDevice && o.dev == nil, o.onHost && o.host == nil, o.onDisk && o.disk == nil:
+	case o.onDevice && o.dev == nil, o.onHost && o.host == nil, o.onDisk && o.disk == nil && !o.inFile():
 		problem = "a copy counts as current, but has no memory"
+	case o.inFile() && !o.freed && (o.disk != nil || !o.onDisk):
+		problem = "it stands in a file, but that is not its copy on disk"
 	case o.freed && o.job == nil:
 		problem = "it is freed, but holds memory"
 	case o.candidate != (o.dev != nil && o.deviceLocks == 0 && o.prefetches == 0):

@@ -1,8 +1,6 @@
 package gpuobject
 
 import (
-	"fmt"
-
 	"github.com/spillway-engine/spillway/device"
 	"github.com/spillway-engine/spillway/internal/memory"
 	"github.com/spillway-engine/spillway/stats"
@@ -41,8 +39,8 @@ func (o *object) spillDirectly(act *stats.Activity) error {
 func (o *object) loadDirectly(act *stats.Activity) error {
 	m, start := o.m, act.Now()
 	if !m.dry() {
-		if err := m.disk.Read(o.disk, make([]byte, min(o.size, relayBytes)), o.store); err != nil {
-			return o.fail(fmt.Errorf("read back from disk: %w", err))
+		if err := o.diskReader()(make([]byte, min(o.size, relayBytes)), o.store); err != nil {
+			return o.fail(err)
 		}
 	}
 	o.onDevice = true
@@ -62,7 +60,7 @@ func (o *object) privateCopy(act *stats.Activity) (bytes []byte, err error) {
 		err = o.fetch(bytes, 0)
 	default:
 		if kind = stats.DiskRead; !o.m.dry() {
-			err = o.m.disk.Read(o.disk, bytes, nil)
+			err = o.diskReader()(bytes, nil)
 		}
 	}
 	if err != nil {

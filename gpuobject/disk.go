@@ -15,7 +15,8 @@ type diskTier struct {
 	budget  int64 // zero for none
 	lent    int64 // to the files of others
 	objects map[*object]struct{}
-	jobs    []*job // not yet settled, oldest first
+	inFiles map[*object]struct{} // these have no record
+	jobs    []*job               // not yet settled, oldest first
 	// refused is the file system's refusal of the last write. The next write takes it for a full budget.
 	refused error
 }
@@ -100,9 +101,9 @@ func (d *diskTier) outOfSpace(need int64, cause error) error {
 	return &OutOfMemoryError{Tier: DiskTier, Need: need, Locked: d.Used(), Budget: d.budget, Cause: cause}
 }
 
-// dropDisk gives up the record, which no job uses.
+// dropDisk gives up the record or the file, which no job uses.
 func (o *object) dropDisk() {
-	if o.disk == nil {
+	if o.dropOrigin(); o.disk == nil {
 		return
 	}
 	d := &o.m.disk
@@ -117,7 +118,8 @@ func (o *object) writeOut(act *stats.Activity) error {
 	if err := o.m.placeOnDisk(o, act); err != nil {
 		return err
 	}
-	return o.startJob(stats.DiskWrite, o.m.disk.Write, act)
+	store, record := o.m.disk.Store, o.disk
+	return o.startJob(stats.DiskWrite, func(bytes []byte, fill spill.Mover) error { return store.Write(record, bytes, fill) }, act)
 }
 
 // readBack starts to copy the disk's values to the host, and returns the job.
@@ -128,11 +130,11 @@ func (o *object) readBack(u urgency, act *stats.Activity) error {
 	if err := o.m.placeOnHost(o, u, act); err != nil {
 		return err
 	}
-	return o.startJob(stats.DiskRead, o.m.disk.Read, act)
+	return o.startJob(stats.DiskRead, o.diskReader(), act)
 }
 
-func (o *object) startJob(kind stats.Kind, move func(*spill.Record, []byte, spill.Mover) error, act *stats.Activity) *job {
-	m, record, bytes, event := o.m, o.disk, o.hostBytes(), o.transfer(kind)
+func (o *object) startJob(kind stats.Kind, move func([]byte, spill.Mover) error, act *stats.Activity) *job {
+	m, bytes, event := o.m, o.hostBytes(), o.transfer(kind)
 	dry := m.dry()
 	o.job = m.start(&job{object: o, kind: kind, act: act}, o.host.Fence, func(fenceErr error) (err error) {
 		if fenceErr != nil {
@@ -140,7 +142,7 @@ func (o *object) startJob(kind stats.Kind, move func(*spill.Record, []byte, spil
 		}
 		start := act.Now()
 		if !dry {
-			err = move(record, bytes, nil)
+			err = move(bytes, nil)
 		}
 		if err == nil {
 			act.Record(event, start)
@@ -172,7 +174,7 @@ func (o *object) read(err error, act *stats.Activity) error {
 		if o.hostLocks == 0 {
 			o.dropHost()
 		}
-		return o.fail(fmt.Errorf("read back from disk: %w", err))
+		return o.fail(err)
 	}
 	if o.dev != nil && !o.onDevice {
 		return o.upload(act) // at once, or another request could take the host block first

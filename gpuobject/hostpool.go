@@ -41,6 +41,7 @@ type hostList uint8
 const (
 	unlisted hostList = iota
 	repeated          // the device has the same values: these go first, the oldest first
+	filed             // a file has them, so that none need be written: these go next, by their next use
 	sole              // these go by their next use
 )
 
@@ -81,6 +82,8 @@ func (o *object) relist() {
 		o.listAs(repeated)
 	case o.prefetches > 0 || o.deviceLocks > 0:
 		o.listAs(unlisted)
+	case o.inFile():
+		o.listAs(filed)
 	default:
 		o.listAs(sole)
 	}
@@ -105,7 +108,7 @@ func (o *object) listAs(list hostList) {
 // victim returns the next object of a list, or nil.
 func (h *hostPool) victim(list hostList) *object {
 	if h.lists == nil {
-		h.lists = &[...]eviction.Policy{repeated: eviction.LRU(), sole: eviction.Lookahead()}
+		h.lists = &[...]eviction.Policy{repeated: eviction.LRU(), filed: eviction.Lookahead(), sole: eviction.Lookahead()}
 		all := h.owners()
 		slices.SortStableFunc(all, func(a, b *object) int { return cmp.Compare(a.lastUse, b.lastUse) })
 		for _, o := range all {
@@ -171,7 +174,7 @@ func (m *Manager) makeHostRoom(need int64, u urgency, act *stats.Activity) error
 		return j
 	}
 	if free := h.budget - h.Used(); free-need < h.budget/slackShare {
-		o := cmp.Or(h.victim(repeated), h.victim(sole))
+		o := cmp.Or(h.victim(repeated), h.victim(filed), h.victim(sole))
 		if j := m.disk.find((*job).writes); j != nil && (o == nil || !o.onDevice && !o.onDisk) {
 			return j // an earlier victim is on its way
 		}

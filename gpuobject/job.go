@@ -69,13 +69,14 @@ func (m *Manager) start(j *job, after arena.Fence, work func(fenceErr error) err
 	return j
 }
 
-// abandonJob leaves the object's host block and record to its job, which frees them when it ends.
+// abandonJob leaves the object's host block and its record or file to its job, which frees them when it ends.
 func (o *object) abandonJob() {
 	m, j := o.m, o.job
-	ghost := &object{m: m, size: o.size, spec: o.spec, freed: true, host: o.host, disk: o.disk, job: j}
+	ghost := &object{m: m, size: o.size, spec: o.spec, freed: true, host: o.host, disk: o.disk, origin: o.origin, job: j}
 	j.object, ghost.host.Owner = ghost, ghost
 	delete(m.disk.objects, o)
-	o.host, o.disk, o.job, o.onHost, o.onDisk = nil, nil, nil, false, false
+	delete(m.disk.inFiles, o)
+	o.host, o.disk, o.origin, o.job, o.onHost, o.onDisk = nil, nil, nil, nil, false, false
 	if j.ended {
 		m.failure = cmp.Or(m.failure, m.settle(j))
 	}

@@ -97,7 +97,7 @@ func New(dev device.Device, cfg Config) (*Manager, error) {
 	m := &Manager{
 		dev: dev, root: cfg.Stats.Root(), total: total, debug: cfg.Debug, oneCopy: cfg.Budget == 0 && dev.Info().Host,
 		policy: cfg.Policy, collector: collector{mode: cfg.Collection},
-		disk: diskTier{Store: spill.New(cfg.SpillDir), budget: cfg.DiskBudget, objects: map[*object]struct{}{}},
+		disk: diskTier{Store: spill.New(cfg.SpillDir), budget: cfg.DiskBudget, objects: map[*object]struct{}{}, inFiles: map[*object]struct{}{}},
 	}
 	m.budget, m.host.budget = freeMemory(dev.Info(), free).Budgets(cfg.Budget, cfg.HostBudget)
 	m.pool.Arena, m.host.Arena = arena.New[device.Slab, object](), arena.New[hostSlab, object]()
@@ -158,6 +158,7 @@ func (m *Manager) Close() error {
 		m.root.Record(stats.Event{Kind: stats.Free, Bytes: s.Size, Detail: "slab"}, m.root.Now())
 	}
 	errs = append(errs, m.failure, m.closeHost(), m.disk.Close(), m.constants.close())
+	m.disk.closeFiles()
 	m.collector.close()
 	m.pool.Arena = arena.New[device.Slab, object]()
 	m.residents, m.scopes, m.locked, m.disk.objects, m.disk.jobs = roster{}, nil, 0, nil, nil

@@ -37,8 +37,9 @@ type object struct {
 	uses, lastUse, nextUse uint64
 
 	disk    *spill.Record
-	job     *job   // between host and disk, not yet settled
-	content []byte // of constants, which have no other copy
+	origin  *origin // in place of disk, for an object that stands in a file
+	job     *job    // between host and disk, not yet settled
+	content []byte  // of constants, which have no other copy
 	spec    Spec
 	notes   *notes
 	tag     tag
@@ -123,7 +124,7 @@ func (h *Object) SetNextUse(when uint64) {
 	h.observeHint()
 	h.withdraw()
 	h.offer()
-	if h.listed == sole {
+	if h.listed >= filed {
 		h.listAs(unlisted)
 		h.relist()
 	}
