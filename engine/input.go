@@ -16,6 +16,7 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/interp"
 	"github.com/spillway-engine/spillway/internal/ir"
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/vector"
 	"github.com/spillway-engine/spillway/matrix/matio"
 )
 
@@ -55,14 +56,47 @@ func String(v string) Input { return Input{scalar: &ir.Literal{Type: ir.String, 
 
 // FromSlice is a matrix whose rows x cols cells lie row by row in a slice.
 func FromSlice(rows, cols int, cells []float64) Input {
-	fits := len(cells) == 0
-	if rows > 0 && cols > 0 {
-		fits = len(cells)%cols == 0 && len(cells)/cols == rows
-	}
-	if rows < 0 || cols < 0 || !fits {
-		return Input{err: fmt.Errorf("%d cells do not make a %d x %d matrix", len(cells), rows, cols)}
+	if err := checkCells(rows, cols, len(cells)); err != nil {
+		return Input{err: err}
 	}
 	return fromRuns(rows, cols, func(row, col int, dst []float64) int { return copy(dst, cells[row*cols+col:]) })
+}
+
+// FromSlice32 is [FromSlice] for float32. In [Single] precision the cells go into the tiles as they are.
+func FromSlice32(rows, cols int, cells []float32) Input {
+	if err := checkCells(rows, cols, len(cells)); err != nil {
+		return Input{err: err}
+	}
+	widened := fromRuns(rows, cols, func(row, col int, dst []float64) int {
+		rest := cells[row*cols+col:]
+		dst = dst[:min(len(dst), len(rest))]
+		vector.Convert(dst, rest)
+		return len(dst)
+	})
+	return Input{matrix: func(ctx context.Context, g *flow.Graph) (*flow.Node, error) {
+		if !flow.KeepsSingles(g, int64(rows), int64(cols)) {
+			return widened.matrix(ctx, g)
+		}
+		rest := cells
+		return flow.ImportSingles(g, int64(rows), int64(cols), func(dst []float32) (int, error) {
+			n := copy(dst, rest)
+			if rest = rest[n:]; len(rest) == 0 {
+				return n, io.EOF
+			}
+			return n, ctx.Err()
+		})
+	}}
+}
+
+func checkCells(rows, cols, cells int) error {
+	fits := cells == 0
+	if rows > 0 && cols > 0 {
+		fits = cells%cols == 0 && cells/cols == rows
+	}
+	if rows < 0 || cols < 0 || !fits {
+		return fmt.Errorf("%d cells do not make a %d x %d matrix", cells, rows, cols)
+	}
+	return nil
 }
 
 // FromGonum is a gonum matrix or vector of any kind. It becomes dense.

@@ -12,6 +12,7 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/engine/internal/interp"
 	"github.com/spillway-engine/spillway/internal/hostmem"
+	"github.com/spillway-engine/spillway/matrix"
 	"github.com/spillway-engine/spillway/matrix/matio"
 )
 
@@ -88,6 +89,21 @@ func ToString(dst *string) Output {
 // ToSlice takes the cells of a matrix, row by row. [ToGonum] also gives the shape.
 func ToSlice(dst *[]float64) Output { return toMatrix(dst, (*delivery).cells) }
 
+// ToSlice32 is [ToSlice] for float32. It rounds a matrix that is kept as float64.
+func ToSlice32(dst *[]float32) Output {
+	return toMatrix(dst, func(d *delivery, x *flow.Node) ([]float32, error) {
+		if err := checkHeap(x, matrix.Float32); err != nil {
+			return nil, err
+		}
+		all := make([]float32, 0, x.Cells())
+		err := flow.ExportSingles(d.g, x, func(cells []float32) error {
+			all = append(all, cells...)
+			return nil
+		})
+		return all, err
+	})
+}
+
 // ToGonum takes a matrix, of whatever shape dst had before. One with no cells makes dst empty, which is 0 x 0.
 func ToGonum(dst *mat.Dense) Output {
 	return toMatrix(dst, func(d *delivery, x *flow.Node) (mat.Dense, error) {
@@ -110,15 +126,22 @@ func ToCSR(dst *csr.Matrix) Output {
 	})
 }
 
-// cells refuses a matrix that would not fit in the Go heap, since running out of that ends the process.
 func (d *delivery) cells(x *flow.Node) ([]float64, error) {
-	const cellSize, surelyFits = 8, 64 << 20
-	if bytes := x.Rows() * x.Cols() * cellSize; bytes > surelyFits {
-		if free, _ := hostmem.Available(); bytes > min(free, math.MaxInt) {
-			return nil, fmt.Errorf("a %d x %d matrix takes %d bytes, but only %d are free; take it with ToRows or ToFile", x.Rows(), x.Cols(), bytes, free)
-		}
+	if err := checkHeap(x, matrix.Float64); err != nil {
+		return nil, err
 	}
 	return d.g.Cells(x)
+}
+
+// checkHeap refuses a matrix that would not fit in the Go heap, since running out of that ends the process.
+func checkHeap(x *flow.Node, as matrix.Type) error {
+	const surelyFits = 64 << 20
+	if bytes := x.Cells() * as.Size(); bytes > surelyFits {
+		if free, _ := hostmem.Available(); bytes > min(free, math.MaxInt) {
+			return fmt.Errorf("a %d x %d matrix takes %d bytes, but only %d are free; take it with ToRows or ToFile", x.Rows(), x.Cols(), bytes, free)
+		}
+	}
+	return nil
 }
 
 // ToFile writes a file, whole or not at all, at each write of the plan. That write's arguments hold for it,

@@ -82,15 +82,20 @@ func writeMatrixMarket(path string, size int64, rng *rand.Rand) (sum float64, er
 }
 
 func writeNPY(path string, size int64, rng *rand.Rand) (sum float64, err error) {
-	rows, row := size/8/tableCols, make([]float64, tableCols)
-	w, err := matio.Create(path, rows, tableCols, matio.Options{})
+	return writeArray(path, size/8/tableCols, tableCols, func() float64 { return 1 + rng.NormFloat64() })
+}
+
+// writeArray writes the cells that draw gives, and returns their sum.
+func writeArray(path string, rows, cols int64, draw func() float64) (sum float64, err error) {
+	row := make([]float64, cols)
+	w, err := matio.Create(path, rows, cols, matio.Options{})
 	if err != nil {
 		return 0, err
 	}
 	defer w.Abort()
 	for range rows {
 		for j := range row {
-			row[j] = 1 + rng.NormFloat64()
+			row[j] = draw()
 			sum += row[j]
 		}
 		if err := w.Write(row); err != nil {

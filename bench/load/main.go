@@ -2,6 +2,10 @@
 // and checks that all give the same sum. The files are in the system's cache when they are read.
 //
 //	go run ./bench/load -mb 1000 -python /usr/bin/python3
+//
+// With -cg it times a solver on a file that is larger than both budgets instead, beside plain reads.
+//
+//	go run ./bench/load -cg 8192 -device cuda
 package main
 
 import (
@@ -34,6 +38,9 @@ var (
 	deviceName = flag.String("device", "cpu", "the device to load onto")
 	hostBudget = flag.Int64("host-budget", 0, "the host budget and the device's, in MB (default none)")
 	child      = flag.String("child", "", "load this one file, and print the seconds, the sum and the peak memory")
+
+	solverSize  = flag.Int64("cg", 0, "run conjugate gradient on a .npy file of so many MiB, with a quarter of that as each budget")
+	solverSteps = flag.Int64("steps", 5, "the steps of -cg")
 )
 
 func main() {
@@ -42,6 +49,8 @@ func main() {
 	do := compare
 	if *child != "" {
 		do = loadOnce
+	} else if *solverSize > 0 {
+		do = solveInPlace
 	}
 	err := do(ctx)
 	if stop(); err != nil {

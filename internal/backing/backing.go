@@ -27,9 +27,10 @@ type File struct {
 	cells Cells
 	refs  atomic.Int64
 
-	mu      sync.Mutex
-	closed  bool
-	verdict error // of the last check, once closed
+	mu sync.Mutex
+	// What the cells last said, once they are closed and nil.
+	verdict error
+	notices []string
 }
 
 // New returns a file with one reference.
@@ -49,8 +50,9 @@ func (f *File) Release() {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.closed, f.verdict = true, f.cells.Check()
+	f.verdict, f.notices = f.cells.Check(), f.cells.Notices()
 	_ = f.cells.Close() // it was only read
+	f.cells = nil
 }
 
 // Read fills dst with the cells from first on, as float32 if single is set. The caller must have a reference.
@@ -61,15 +63,12 @@ func (f *File) Read(dst []byte, first int64, single bool) error {
 	return f.cells.Doubles(memory.View[float64](dst), first)
 }
 
-// Check fails if the file has changed while it was open. It needs no reference.
-func (f *File) Check() error {
+// Report returns the notices so far, and an error if the file has changed while it was open. It needs no reference.
+func (f *File) Report() (notices []string, changed error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.closed {
-		return f.verdict
+	if f.cells == nil {
+		return f.notices, f.verdict
 	}
-	return f.cells.Check()
+	return f.cells.Notices(), f.cells.Check()
 }
-
-// Notices says what reading has rounded or filled in so far. It needs no reference.
-func (f *File) Notices() []string { return f.cells.Notices() }

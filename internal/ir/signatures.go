@@ -129,7 +129,7 @@ func files() []Native {
 			may("columns", Any), may("strings", Any), may("dates", String)),
 		each("write", Native{Keyed: true}, must("x", Any), must("path", String), may("format", String), may("header", Boolean),
 			may("sep", String), may("sparse", Boolean), may("indSep", String), may("dataset", String), may("description", String),
-			may("rows_in_block", Int), may("cols_in_block", Int)),
+			may("rows_in_block", Int), may("cols_in_block", Int), may("value_type", String)),
 		each("readGraph", Native{Results: 2, Keyed: true}, must("path", String), may("drop", Any)),
 	)
 }

@@ -1,6 +1,10 @@
 package table
 
-import "context"
+import (
+	"context"
+
+	"github.com/spillway-engine/spillway/internal/backing"
+)
 
 // Files reads and writes the files of tables and lists. O is the type of their options, and M that of a matrix's reader.
 type Files[O, M any] interface {
@@ -10,6 +14,9 @@ type Files[O, M any] interface {
 	// OpenMatrix opens a matrix. If its format stores columns apart, needed, unless it is nil, is given their names and may
 	// mark some to read. kept marks those that are read, which has all the elements of a list or none. It is nil for all.
 	OpenMatrix(ctx context.Context, path string, opts O, needed func(names []string) []bool) (matrix M, kept []bool, err error)
+	// InPlace returns the cells of a matrix that is open and unread, or nil unless they can be read at any place in one plain file.
+	// Their Close then closes the file, and the reader gives nothing more.
+	InPlace(matrix M) backing.Cells
 	// OpenGraph opens an edge list, and numbers the ids that occur in rising order. Closing links closes ids too.
 	OpenGraph(ctx context.Context, path string, opts O) (links M, ids Source, err error)
 	// Create begins a file that will have so many rows. It takes its name when the sink is closed.

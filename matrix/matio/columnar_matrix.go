@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/spillway-engine/spillway/internal/table"
 	"github.com/spillway-engine/spillway/matrix/matio/internal/plug"
@@ -22,6 +23,8 @@ type columnarMatrix struct {
 
 	panel, rest []float64 // the last run as cells, and those of them not yet given
 	entries     []Entry
+
+	seeking sync.Mutex
 }
 
 func (p plugged) openMatrix(in *input) (*source, error) {
@@ -42,6 +45,10 @@ func (p plugged) openMatrix(in *input) (*source, error) {
 		src.entries, src.sorted = refilling(m.nextEntries), true
 	} else {
 		src.cells, src.skip, m.spread = m.read, m.skipCells, 8*m.cols
+	}
+	src.single = !slices.ContainsFunc(t.columns, func(c *column) bool { return c.Type != table.FP32 }) && (math.IsNaN(m.null) || float64(float32(m.null)) == m.null)
+	if file, ok := t.only.(plug.Seekable); ok && file.Seeks() && src.cells != nil {
+		src.anywhere = func() randomAccess { return randomAccess{doubles: m.readAt} }
 	}
 	return src, nil
 }
@@ -148,6 +155,29 @@ func (m *columnarMatrix) read(dst []float64) (n int, err error) {
 	return n, err
 }
 
+// readAt is for [randomAccess]. All calls share one scanner, which holds the batch that the next is likely to want.
+func (m *columnarMatrix) readAt(dst []float64, first int64) (_ losses, err error) {
+	m.seeking.Lock()
+	defer m.seeking.Unlock()
+	if cols := int64(m.cols); first != m.top*cols-int64(len(m.rest)) {
+		if err = m.begin(); err == nil {
+			m.top, m.done = first/cols, first/cols
+			m.scanner.(plug.Seeker).SeekRow(m.top)
+			err = m.nextPanel()
+		}
+		if err == nil {
+			m.rest = m.rest[first%cols:]
+		}
+	}
+	if err == nil {
+		_, err = m.read(dst)
+	}
+	if err != nil {
+		m.top, m.rest = -1, nil // the next call seeks
+	}
+	return losses{rounded: m.rounded, nulls: m.nulls}, err
+}
+
 func (m *columnarMatrix) nextPanel() error {
 	if m.cols == 0 {
 		return io.EOF
@@ -246,8 +276,12 @@ func (p plugged) createMatrix(out *output) (encoder, error) {
 		return encoder{}, err
 	}
 	fields, batch := make([]table.Field, out.cols), make(table.Batch, out.cols)
+	cells := table.FP64
+	if out.opts.Float32 {
+		cells = table.FP32
+	}
 	for i := range fields {
-		fields[i], batch[i] = table.Field{Name: out.nameOf(int64(i)), Type: table.FP64}, &table.Vector{Type: table.FP64}
+		fields[i], batch[i] = table.Field{Name: out.nameOf(int64(i)), Type: cells}, &table.Vector{Type: cells}
 	}
 	sink, err := p.sink(out, fields, false)
 	if err != nil {

@@ -20,6 +20,8 @@ type element struct {
 
 var nativeDouble = element{kind: 'f', size: 8, big: binary.NativeEndian.Uint16([]byte{0, 1}) == 1}
 
+var nativeSingle = element{kind: 'f', size: 4, big: nativeDouble.big}
+
 // bits returns the element at the start of data as an integer, extended by its sign if it has one.
 func (e element) bits(data []byte) uint64 {
 	var x uint64
@@ -73,6 +75,21 @@ func (e element) decode(dst []float64, data []byte) (rounded int64) {
 		}
 	}
 	return rounded
+}
+
+// read fills dst from r, as decode does. The bytes of a run are put at its end, ahead of the cells that replace them.
+func (e element) read(dst []float64, r io.Reader) (rounded int64, _ error) {
+	if e == nativeDouble {
+		return 0, readFull(r, bytesOf(dst))
+	}
+	for run := range slices.Chunk(dst, convertLen) {
+		data := bytesOf(run)[len(run)*(8-e.size):]
+		if err := readFull(r, data); err != nil {
+			return rounded, err
+		}
+		rounded += e.decode(run, data)
+	}
+	return rounded, nil
 }
 
 // floatOfInteger returns the double nearest to a signed ('i') or an unsigned ('u') integer.

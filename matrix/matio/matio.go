@@ -20,6 +20,7 @@
 package matio
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -80,6 +81,8 @@ type Options struct {
 	// Sparse [sparse] writes zeros in CSV as empty cells, where that is unambiguous, and
 	// writes an .npz file as SciPy's CSR.
 	Sparse bool
+	// Float32 [value_type="fp32"] writes float32 in place of doubles, in .npy, dense .npz, Parquet and Arrow.
+	Float32 bool
 }
 
 // Entry is one cell of a matrix. Its Row and Col count from 0.
@@ -141,6 +144,18 @@ func (o *Options) settle() (err error) {
 		return fmt.Errorf("skip=%d is negative", o.Skip)
 	}
 	return nil
+}
+
+// settleForWriting is settle for the options of a file that is to be written.
+func (o *Options) settleForWriting(path string) error {
+	o.Format = cmp.Or(o.Format, FormatOf(path), formatCSV)
+	if err := o.settle(); err != nil || !o.Float32 {
+		return err
+	}
+	if o.Format == formatNPY || o.Format == formatNPZ && !o.Sparse || o.Format == formatParquet || o.Format == formatArrow {
+		return nil
+	}
+	return unsupported(`value_type="fp32" is for npy, dense npz, parquet and arrow`)
 }
 
 const (

@@ -29,7 +29,7 @@ func (f *mmFile) openArray() *source {
 				_, err := file.Write(bytesOf(cells))
 				return err
 			})
-			return refilling((&transposer{file: file, element: nativeDouble, rows: f.rows, cols: f.cols}).next), err
+			return refilling((&transposer{file: file, element: nativeDouble, rows: f.rows, cols: f.cols, left: f.rows * f.cols}).next), err
 		})
 	}
 	return src

@@ -11,7 +11,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+	"sync/atomic"
+
+	"github.com/spillway-engine/spillway/internal/vector"
+	"github.com/spillway-engine/spillway/matrix/matio/internal/plug"
 )
 
 const (
@@ -117,7 +120,6 @@ type npyArray struct {
 	stored  *io.SectionReader // the same, if it can be read at any place
 	done    int64             // cells
 	rounded int64
-	data    []byte
 }
 
 // openArray reads the header from stream, which has size bytes if that is not unknown. file may hold the same bytes.
@@ -145,7 +147,13 @@ func (a *npyArray) source() *source {
 	if len(a.shape) > 2 {
 		a.in.note("flattened the shape %v to %d x %d", a.shape, a.rows, a.cols)
 	}
-	src := &source{rows: a.rows, cols: a.cols, cells: a.cells()}
+	src := &source{rows: a.rows, cols: a.cols, cells: a.cells(), single: a.element.kind == 'f' && a.element.size <= 4}
+	if a.element == nativeSingle && a.byRows() {
+		src.singles = func(dst []float32) (int, error) { return readNext(a, dst, readSingles) }
+	}
+	if a.stored != nil {
+		src.anywhere = a.anywhere
+	}
 	if a.stored != nil && a.byRows() {
 		src.skip = func(cells int64) (int64, error) {
 			cells = min(cells, a.rows*a.cols-a.done)
@@ -156,12 +164,44 @@ func (a *npyArray) source() *source {
 	return src
 }
 
+func (a *npyArray) anywhere() (at randomAccess) {
+	_ = a.end() // for its notice
+	at.doubles = func(dst []float64, first int64) (l losses, err error) {
+		if a.byRows() {
+			l.rounded, err = readAt(a, dst, first, a.element.read)
+			return l, err
+		}
+		t := a.transposer(first, int64(len(dst)))
+		_, err = refilling(t.next)(dst)
+		return losses{rounded: t.rounded}, err
+	}
+	if a.element == nativeSingle && a.byRows() {
+		at.singles = func(dst []float32, first int64) error {
+			_, err := readAt(a, dst, first, readSingles)
+			return err
+		}
+	}
+	return at
+}
+
+// transposer gives so many row-major cells of a Fortran array, from first on.
+func (a *npyArray) transposer(first, cells int64) *transposer {
+	t := &transposer{file: a.stored, element: a.element, rows: a.rows, cols: a.cols, left: cells}
+	if cells > 0 {
+		t.at = place{first / a.cols, first % a.cols}
+	}
+	if len(a.shape) > 2 {
+		t.stored = a.storedColumn
+	}
+	return t
+}
+
 // byRows reports that the cells are stored in row-major order.
 func (a *npyArray) byRows() bool { return !a.fortran || len(a.shape) <= 2 && min(a.rows, a.cols) <= 1 }
 
 func (a *npyArray) cells() func([]float64) (int, error) {
 	if a.byRows() {
-		return a.read
+		return func(dst []float64) (int, error) { return readNext(a, dst, a.element.read) }
 	}
 	return lazily(func() (func([]float64) (int, error), error) {
 		if a.stored == nil {
@@ -173,10 +213,7 @@ func (a *npyArray) cells() func([]float64) (int, error) {
 			}
 			a.stored = file.Reader()
 		}
-		t := &transposer{file: a.stored, element: a.element, rows: a.rows, cols: a.cols}
-		if len(a.shape) > 2 {
-			t.stored = a.storedColumn
-		}
+		t := a.transposer(0, a.rows*a.cols)
 		return refilling(func() ([]float64, error) {
 			panel, err := t.next()
 			if errors.Is(err, io.EOF) {
@@ -188,47 +225,46 @@ func (a *npyArray) cells() func([]float64) (int, error) {
 	})
 }
 
-// read gives the cells in the order in which they are stored.
-func (a *npyArray) read(dst []float64) (n int, err error) {
-	for n < len(dst) && err == nil {
-		run := dst[n:][:min(int64(len(dst)-n), a.rows*a.cols-a.done)]
-		switch {
-		case len(run) == 0:
-			return n, a.end()
-		case a.element == nativeDouble:
-			err = a.fetch(bytesOf(run))
-		default:
-			run = run[:min(len(run), 8*chunkLen)]
-			a.data = resized(a.data, int64(len(run)*a.element.size))
-			err = a.fetch(a.data)
-			a.rounded += a.element.decode(run, a.data)
-		}
-		if err == nil {
-			n, a.done = n+len(run), a.done+int64(len(run))
-		}
+// decoder fills dst from r, and counts the integers that it has rounded.
+type decoder[T float32 | float64] func(dst []T, r io.Reader) (rounded int64, _ error)
+
+func readSingles(dst []float32, r io.Reader) (int64, error) { return 0, readFull(r, bytesOf(dst)) }
+
+// readNext gives the cells in the order in which they are stored.
+func readNext[T float32 | float64](a *npyArray, dst []T, decode decoder[T]) (_ int, err error) {
+	run := dst[:min(int64(len(dst)), a.rows*a.cols-a.done)]
+	var rounded int64
+	if a.stored == nil {
+		rounded, err = decode(run, a.stream)
+	} else {
+		rounded, err = readAt(a, run, a.done, decode)
 	}
-	return n, err
+	if err != nil {
+		return 0, err
+	}
+	if a.done, a.rounded = a.done+int64(len(run)), a.rounded+rounded; len(run) < len(dst) {
+		err = a.end()
+	}
+	return len(run), err
 }
 
-// fetch reads the next bytes of the array, on several cores if they are many.
-func (a *npyArray) fetch(data []byte) error {
-	if a.stored == nil {
-		return readFull(a.stream, data)
+// readAt reads the stored cells from first on, on several cores if they are many.
+func readAt[T float32 | float64](a *npyArray, dst []T, first int64, decode decoder[T]) (int64, error) {
+	size := int64(a.element.size)
+	read := func(from, to int) (int64, error) {
+		return decode(dst[from:to], io.NewSectionReader(a.stored, (first+int64(from))*size, int64(to-from)*size))
 	}
-	at, pieces := a.done*int64(a.element.size), min(len(data)/pieceSize, runtime.GOMAXPROCS(0))
+	pieces := min(len(bytesOf(dst))/pieceSize, runtime.GOMAXPROCS(0))
 	if pieces <= 1 {
-		return readFull(io.NewSectionReader(a.stored, at, int64(len(data))), data)
+		return read(0, len(dst))
 	}
-	errs := make([]error, pieces)
-	var reading sync.WaitGroup
-	for i := range pieces {
-		from, to := i*len(data)/pieces, (i+1)*len(data)/pieces
-		reading.Go(func() {
-			errs[i] = readFull(io.NewSectionReader(a.stored, at+int64(from), int64(to-from)), data[from:to])
-		})
-	}
-	reading.Wait()
-	return cmp.Or(errs...)
+	var rounded atomic.Int64
+	err := plug.Each(pieces, 1, func(i int) error {
+		n, err := read(i*len(dst)/pieces, (i+1)*len(dst)/pieces)
+		rounded.Add(n)
+		return err
+	})
+	return rounded.Load(), err
 }
 
 // end returns io.EOF if the array's end is sound. Reading past it makes a decompressor check its sum.
@@ -275,27 +311,39 @@ func appendNPYHeader(data []byte, descr string, shape ...int64) []byte {
 	return append(binary.LittleEndian.AppendUint16(append(data, npyMagic+"\x01\x00"...), uint16(len(text))), text...)
 }
 
-// nativeDescr is NumPy's name for an 8-byte type of this machine.
-func nativeDescr(kind string) string {
+// nativeDescr is NumPy's name for a type of this machine, such as "f8".
+func nativeDescr(kindAndSize string) string {
 	if nativeDouble.big {
-		return ">" + kind + "8"
+		return ">" + kindAndSize
 	}
-	return "<" + kind + "8"
+	return "<" + kindAndSize
 }
 
 func createNPY(out *output) (encoder, error) { return createArray(out, out) }
 
 // createArray writes a dense array to w. The shape comes first, so the cells are held back if that is not known.
 func createArray(out *output, w io.Writer) (encoder, error) {
+	body, descr := w, nativeDescr("f8")
 	writeHeader := func() error {
-		_, err := w.Write(appendNPYHeader(nil, nativeDescr("f"), out.rows, out.cols))
+		_, err := w.Write(appendNPYHeader(nil, descr, out.rows, out.cols))
 		return err
 	}
-	body := w
 	e := encoder{cells: func(cells []float64) error {
 		_, err := body.Write(bytesOf(cells))
 		return err
 	}}
+	if out.opts.Float32 {
+		var run []float32
+		descr, e.singles = nativeDescr("f4"), func(cells []float32) error {
+			_, err := body.Write(bytesOf(cells))
+			return err
+		}
+		e.cells = func(cells []float64) error {
+			run = resized(run, int64(len(cells)))
+			vector.Convert(run, cells)
+			return e.singles(run)
+		}
+	}
 	if out.rows != unknown {
 		return e, writeHeader()
 	}

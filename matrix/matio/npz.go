@@ -182,11 +182,11 @@ func (w *csrWriter) finish() error {
 		header []byte
 		data   io.Reader
 	}{
-		{"indices", appendNPYHeader(nil, nativeDescr("i"), w.count), w.columns.Reader()},
-		{"indptr", appendNPYHeader(nil, nativeDescr("i"), w.rows), w.pointers.Reader()},
+		{"indices", appendNPYHeader(nil, nativeDescr("i8"), w.count), w.columns.Reader()},
+		{"indptr", appendNPYHeader(nil, nativeDescr("i8"), w.rows), w.pointers.Reader()},
 		{"format", appendNPYHeader(nil, "|S3"), strings.NewReader("csr")},
-		{"shape", appendNPYHeader(nil, nativeDescr("i"), 2), bytes.NewReader(shape)},
-		{"data", appendNPYHeader(nil, nativeDescr("f"), w.count), w.values.Reader()},
+		{"shape", appendNPYHeader(nil, nativeDescr("i8"), 2), bytes.NewReader(shape)},
+		{"data", appendNPYHeader(nil, nativeDescr("f8"), w.count), w.values.Reader()},
 	} {
 		member, err := addMember(w.archive, m.name)
 		if err != nil {

@@ -8,6 +8,8 @@ import (
 	"io"
 	"io/fs"
 	"strings"
+
+	"github.com/spillway-engine/spillway/internal/vector"
 )
 
 // source is an open file of some format. It gives either cells or entries: each function fills
@@ -20,6 +22,11 @@ type source struct {
 	// skip, if set, passes over as many of so many cells as it can without decoding them.
 	skip   func(cells int64) (int64, error)
 	sorted bool // the entries come in row-major order, with no place twice
+	// single says that all cells are stored as floats of up to 32 bits. singles, if set, is cells for float32.
+	single  bool
+	singles func(dst []float32) (int, error)
+	// anywhere, if set, turns the source into one that is read at any place.
+	anywhere func() randomAccess
 }
 
 // Reader streams one matrix, through either Read or ReadEntries. It is not safe for concurrent use.
@@ -31,6 +38,8 @@ type Reader struct {
 	entries func([]Entry) (int, error)   // or by the first ReadEntries
 	count   int64                        // of cells that src gave
 	err     error                        // the end of the stream, once reached
+	doubles []float64                    // on their way to float32
+	lent    bool                         // another closes the input
 }
 
 // Open is [OpenContext] with a context that never ends.
@@ -151,6 +160,29 @@ func (r *Reader) Read(dst []float64) (n int, err error) {
 	return readThrough(r, r.cells, dst)
 }
 
+// Float32 reports that the file stores floats of up to 32 bits, so that ReadFloat32 rounds nothing.
+func (r *Reader) Float32() bool { return r.src.single }
+
+// ReadFloat32 is [Reader.Read] for float32. The two may be called in turn.
+func (r *Reader) ReadFloat32(dst []float32) (n int, err error) {
+	if _, err := r.Read(nil); err != nil {
+		return 0, err
+	}
+	if r.src.singles != nil {
+		n, err = readThrough(r, r.src.singles, dst)
+		r.count += int64(n)
+		return n, err
+	}
+	for n < len(dst) && err == nil {
+		var got int
+		r.doubles = resized(r.doubles, int64(min(len(dst)-n, convertLen)))
+		got, err = r.Read(r.doubles)
+		vector.Convert(dst[n:n+got], r.doubles)
+		n += got
+	}
+	return n, err
+}
+
 // Skip passes over the next rows, as if Read had given them, and returns [io.EOF] if there are fewer.
 // It seeks in HDF5 and plain .npy files and between Parquet's row groups, and reads all else.
 // Read must have stopped at the end of a row.
@@ -224,14 +256,21 @@ func (r *Reader) sortedEntries() func([]Entry) (int, error) {
 // Notices returns lines for the user that say what was guessed, skipped or filled
 // in, or nil if nothing was. Call it after the last read.
 func (r *Reader) Notices() []string {
-	if len(r.in.notes) == 0 {
+	return notices(r.in.path, r.in.notes)
+}
+
+func notices(path string, notes []string) []string {
+	if len(notes) == 0 {
 		return nil
 	}
-	return []string{r.in.path + ": " + strings.Join(r.in.notes, "; ")}
+	return []string{path + ": " + strings.Join(notes, "; ")}
 }
 
 // Close closes the file and frees all that reading took. A second call does nothing.
 func (r *Reader) Close() error {
 	r.err = fs.ErrClosed
+	if r.lent {
+		return nil
+	}
 	return r.in.close()
 }

@@ -20,8 +20,7 @@ import (
 // CheckCreate returns the error that writing to path must end in, as far as that shows without the data.
 // It changes nothing. With an empty path it checks only opts.
 func CheckCreate(path string, opts Options) error {
-	opts.Format = cmp.Or(opts.Format, FormatOf(path), formatCSV)
-	if err := opts.settle(); err != nil {
+	if err := opts.settleForWriting(path); err != nil {
 		return fmt.Errorf("write %s: %w", cmp.Or(path, "a file"), err)
 	}
 	info, err := os.Stat(path)

@@ -18,7 +18,7 @@ const (
 )
 
 // bytesOf returns the memory of items, which hold no pointers.
-func bytesOf[T runsort.Item | Entry | float64 | int64](items []T) []byte {
+func bytesOf[T runsort.Item | Entry | float32 | float64 | int64](items []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(items))), len(items)*int(unsafe.Sizeof(*new(T))))
 }
 

@@ -21,14 +21,14 @@ func stack(in *input, open func(*part) (*source, error)) (*source, error) {
 		switch {
 		case err != nil:
 		case whole == nil:
-			whole = &source{cols: src.cols, names: src.names, entries: src.entries}
+			whole = &source{cols: src.cols, names: src.names, entries: src.entries, single: true}
 		case src.cols != whole.cols || !slices.Equal(src.names, whole.names):
 			err = fmt.Errorf("its %s are not the %d of %s", count(src.cols, "column"), whole.cols, in.parts[0].path)
 		}
 		if err = errors.Join(err, in.closeFrom(mark), p.close()); err != nil {
 			return nil, &ParseError{Path: p.path, Err: err}
 		}
-		heights[i], whole.rows = src.rows, whole.rows+src.rows
+		heights[i], whole.rows, whole.single = src.rows, whole.rows+src.rows, whole.single && src.single
 	}
 	all := partList{in: in, open: open, heights: heights, cols: whole.cols}
 	if whole.entries != nil {

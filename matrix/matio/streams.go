@@ -8,6 +8,9 @@ import (
 // chunkLen is how many items pass between two stages at a time.
 const chunkLen = 4096
 
+// convertLen is how many cells change their type at a time, within the processor's cache.
+const convertLen = 8 * chunkLen
+
 // refilling makes a read function of one that gives a run of items at a time. A run may be empty,
 // may come with an error, and is valid until the next call.
 func refilling[T any](next func() ([]T, error)) func([]T) (int, error) {

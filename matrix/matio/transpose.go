@@ -18,17 +18,22 @@ type transposer struct {
 	rounded    int64                 // integers that a double could not hold
 
 	at           place
+	left         int64 // cells to give
 	data         []byte
 	cells, panel []float64
 }
 
-// next gives some whole rows, or a piece of one that is very long.
+// next gives some whole rows, or a piece of one.
 func (t *transposer) next() ([]float64, error) {
-	if t.at.row == t.rows || t.cols == 0 {
+	if t.left == 0 {
 		return nil, io.EOF
 	}
-	height := min(max(panelCells/t.cols, 1), t.rows-t.at.row)
-	width := min(panelCells, t.cols-t.at.col)
+	most := min(panelCells, t.left)
+	height, width := max(most/t.cols, 1), min(most, t.cols-t.at.col)
+	if t.at.col > 0 {
+		height = 1
+	}
+	t.left -= height * width
 	t.panel = resized(t.panel, height*width)
 	// Eight columns at a time fill whole cache lines of the panel.
 	step, stride, top := int64(8), height, int64(0)

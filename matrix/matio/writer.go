@@ -16,6 +16,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/spillway-engine/spillway/internal/atomicfile"
+	"github.com/spillway-engine/spillway/internal/vector"
 	"github.com/spillway-engine/spillway/matrix/matio/internal/spool"
 )
 
@@ -42,7 +43,8 @@ func (o *output) newSpool() *spool.Spool {
 type encoder struct {
 	cells   func([]float64) error
 	entries func([]Entry) error
-	finish  func() error // may be nil
+	singles func([]float32) error // may be nil; it is cells for a file of float32
+	finish  func() error          // may be nil
 }
 
 // eachAsText makes a function that writes entries as spell appends them.
@@ -87,8 +89,7 @@ func CreateContext(ctx context.Context, path string, rows, cols int64, opts Opti
 }
 
 func create(ctx context.Context, path string, rows, cols int64, opts Options, begin func(*output) (encoder, error)) (*Writer, error) {
-	opts.Format = cmp.Or(opts.Format, FormatOf(path), formatCSV)
-	err := opts.settle()
+	err := opts.settleForWriting(path)
 	if rows < unknown || cols < 0 {
 		err = checkShape(rows, cols)
 	} else if opts.Names != nil && int64(len(opts.Names)) != cols {
@@ -157,11 +158,16 @@ func (w *Writer) room() int64 {
 	return w.out.rows * w.out.cols
 }
 
-// Write appends cells in row-major order; they need not form whole rows.
-func (w *Writer) Write(cells []float64) error {
-	if w.err == nil && int64(len(cells)) > w.room()-w.at {
+// expect fails the writer if the matrix has no room for so many more cells.
+func (w *Writer) expect(cells int) {
+	if w.err == nil && int64(cells) > w.room()-w.at {
 		w.err = w.named(fmt.Errorf("more cells than %d x %d", max(w.out.rows, 0), w.out.cols))
 	}
+}
+
+// Write appends cells in row-major order; they need not form whole rows.
+func (w *Writer) Write(cells []float64) error {
+	w.expect(len(cells))
 	for run := range slices.Chunk(cells, 16*chunkLen) {
 		if w.err != nil {
 			break
@@ -174,6 +180,25 @@ func (w *Writer) Write(cells []float64) error {
 		w.entries = at.appendEntries(w.entries[:0], run, w.out.cols)
 		w.err = w.named(w.putEntries(w.entries))
 		w.at += int64(len(run))
+	}
+	return w.err
+}
+
+// WriteFloat32 is [Writer.Write] for float32. The file has that type only with [Options.Float32].
+func (w *Writer) WriteFloat32(cells []float32) error {
+	w.expect(len(cells))
+	for run := range slices.Chunk(cells, 16*chunkLen) {
+		switch {
+		case w.err != nil:
+			return w.err
+		case w.encode.singles != nil:
+			w.at += int64(len(run))
+			w.err = w.named(cmp.Or(w.out.ctx.Err(), w.encode.singles(run)))
+		default:
+			w.cells = resized(w.cells, int64(len(run)))
+			vector.Convert(w.cells, run)
+			w.err = w.Write(w.cells)
+		}
 	}
 	return w.err
 }

@@ -10,28 +10,9 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/tile"
 )
 
-// ReadRows makes a matrix of the cells that read gives, row by row. skip passes over the rows that other ranks keep.
-func ReadRows(g *flow.Graph, rows, cols int64, read func(dst []float64) (int, error), skip func(rows int64) error) (*flow.Node, error) {
-	build := func(g *flow.Graph, part tile.Rect, _ []*flow.Node) *flow.Node {
-		if part.Row > 0 {
-			g.Runner().Fail(skip(part.Row))
-		}
-		left, below := part.Cells(), rows-part.Row-part.Rows
-		n, _ := g.ImportSized(part.Rows, cols, func(dst []float64) (int, error) { // the graph keeps the error
-			if left > 0 {
-				got, err := read(dst[:min(int64(len(dst)), left)])
-				left -= int64(got)
-				return got, err
-			}
-			if below > 0 {
-				if err := skip(below); err != nil {
-					return 0, err
-				}
-			}
-			return read(dst)
-		})
-		return n
-	}
+// ReadRows makes a matrix of which read gives this rank's rows, on the graph that keeps them. It leaves an error to that graph.
+func ReadRows(g *flow.Graph, rows, cols int64, read func(g *flow.Graph, first, rows int64) *flow.Node) (*flow.Node, error) {
+	build := func(g *flow.Graph, part tile.Rect, _ []*flow.Node) *flow.Node { return read(g, part.Row, part.Rows) }
 	return g.Apply(flow.Composite{Is: op.Traits{Shape: tile.Sized(rows, cols), Access: op.Generated}, Build: build}), g.Err()
 }
 

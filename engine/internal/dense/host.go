@@ -11,6 +11,7 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/vector"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // fillCells is how many cells are asked for at a time, so that a slow source can notice a cancelled run.
@@ -22,6 +23,8 @@ const fillCells = 2 << 20
 type Import struct {
 	tile.Shape
 	Read func(dst []float64) (int, error)
+	// Singles, if set, stands in for Read, and makes the matrix one of float32. Its rows must be known.
+	Singles func(dst []float32) (int, error)
 }
 
 func (in Import) Traits([]tile.Shape) op.Traits {
@@ -30,23 +33,40 @@ func (in Import) Traits([]tile.Shape) op.Traits {
 
 func (in Import) Run(r *exec.Runner, out, _ []tile.View) {
 	m := r.NewView("(input)", 0, in.Cols).Matrix
-	if in.Rows == op.Unknown {
+	switch {
+	case in.Rows == op.Unknown:
 		in.Rows = in.readAll(r, m)
-	} else {
-		for id, cut := 0, r.Cut(in.Shape); id < cut.Count() && r.OK(); id++ {
-			r.AppendTile(m, cut.Bounds(id).Shape, func(cells []float64) { r.Fail(in.fill(cells)) })
-		}
-		if r.OK() && !r.Dry() {
-			r.Fail(in.expectEnd())
-		}
+	case in.Singles != nil:
+		readSized(r, m, in.Shape, in.Singles)
+	default:
+		readSized(r, m, in.Shape, in.Read)
 	}
 	m.Hint()
 	out[0] = r.ViewOf(m, in.Shape)
 }
 
-func (in Import) fill(cells []float64) error {
+// readSized gives m, which has no tiles yet, the type and the cells that read gives.
+func readSized[T float32 | float64](r *exec.Runner, m *tile.Matrix, s tile.Shape, read func([]T) (int, error)) {
+	m.Type = matrix.TypeOf[T]()
+	for id, cut := 0, r.Cut(s); id < cut.Count() && r.OK(); id++ {
+		if request, err := m.Append(cut.Bounds(id).Shape); !r.Fail(err) {
+			r.OnHost(request, func(l *gpuobject.HostLease) error {
+				cells, err := gpuobject.Cells[T](l)
+				if err != nil || r.Dry() {
+					return err
+				}
+				return fillFrom(cells, read)
+			})
+		}
+	}
+	if r.OK() && !r.Dry() {
+		r.Fail(expectEnd(s, read))
+	}
+}
+
+func fillFrom[T float32 | float64](cells []T, read func([]T) (int, error)) error {
 	for len(cells) > 0 {
-		got, err := in.Read(cells[:min(len(cells), fillCells)])
+		got, err := read(cells[:min(len(cells), fillCells)])
 		switch cells = cells[got:]; {
 		case errors.Is(err, io.EOF) && len(cells) > 0:
 			return errors.New("the cells end before the last row")
@@ -58,10 +78,10 @@ func (in Import) fill(cells []float64) error {
 }
 
 // expectEnd reads past the last cell, which is when a source makes its last checks.
-func (in Import) expectEnd() error {
-	switch got, err := in.Read(make([]float64, 1)); {
+func expectEnd[T float32 | float64](s tile.Shape, read func([]T) (int, error)) error {
+	switch got, err := read(make([]T, 1)); {
 	case got > 0:
-		return fmt.Errorf("there are more cells than %d x %d", in.Rows, in.Cols)
+		return fmt.Errorf("there are more cells than %d x %d", s.Rows, s.Cols)
 	case !errors.Is(err, io.EOF):
 		return err
 	}
@@ -130,6 +150,23 @@ func (take Export) Run(r *exec.Runner, _, args []tile.View) {
 				err = take(run)
 			}
 			return err
+		})
+	}
+}
+
+// ExportSingles is [Export] for an argument of float32, whose cells it passes as they are.
+type ExportSingles func(cells []float32) error
+
+func (ExportSingles) Traits(args []tile.Shape) op.Traits { return Export(nil).Traits(args) }
+
+func (take ExportSingles) Run(r *exec.Runner, _, args []tile.View) {
+	for _, o := range args[0].Tiles {
+		r.OnHost(gpuobject.In(o), func(l *gpuobject.HostLease) error {
+			cells, err := gpuobject.Cells[float32](l)
+			if err != nil {
+				return err
+			}
+			return take(cells)
 		})
 	}
 }

@@ -24,6 +24,7 @@ func (f *File) over(plan matio.Options) matio.Options {
 		o.Decimal, o.Skip, o.Header = cmp.Or(o.Decimal, plan.Decimal), cmp.Or(o.Skip, plan.Skip), cmp.Or(o.Header, plan.Header)
 		o.Base, o.Member, o.Sparse = cmp.Or(o.Base, plan.Base), cmp.Or(o.Member, plan.Member), o.Sparse || plan.Sparse
 	}
+	o.Float32 = o.Float32 || plan.Float32
 	o.Default, o.Fill, o.Index = cmp.Or(o.Default, plan.Default), cmp.Or(o.Fill, plan.Fill), o.Index || plan.Index
 	if o.Drop == nil {
 		o.Drop = plan.Drop
@@ -45,7 +46,10 @@ func readBoundFile(m *machine, c *ir.Call, args []value, f *File) (_ value, err 
 }
 
 func writeBoundFile(m *machine, args []value, f *File) error {
-	err := writePath(m, args[0], f.Path, f.over(writeOptionsOf(args, args[2].textOr(""))))
+	opts, err := writeOptionsOf(args, args[2].textOr(""))
+	if err == nil {
+		err = writePath(m, args[0], f.Path, f.over(opts))
+	}
 	if err == nil && f.After != nil && m.dry == nil {
 		return f.After()
 	}

@@ -152,7 +152,7 @@ func importFile(m *machine, path string, r *matio.Reader) (value, error) {
 			err = nil
 		}
 	case r.Rows() > 0:
-		n, err = m.g.ImportSized(size.rows, size.cols, r.Read)
+		n, err = fileSource(path, size, r).importRows(m, m.g, 0, size.rows)
 	case m.dry != nil:
 		return dryRead(m, path, r.Cols(), r.Read)
 	default:
@@ -273,15 +273,23 @@ func writeFile(m *machine, _ *ir.Call, args []value) (value, error) {
 	} else if named := matio.FormatOf(path); x.kind == matrixKind && strings.EqualFold(format, "csv") && slices.Contains(ownFormats, named) {
 		m.opts.Notice(fmt.Sprintf("%s: wrote CSV; for what the name says, set format=%s", path, named))
 	}
-	return value{}, writePath(m, x, path, writeOptionsOf(args, format))
+	opts, err := writeOptionsOf(args, format)
+	if err != nil {
+		return value{}, err
+	}
+	return value{}, writePath(m, x, path, opts)
 }
 
 // writeOptionsOf returns what the arguments of write say of a file of the given format.
-func writeOptionsOf(args []value, format string) matio.Options {
+func writeOptionsOf(args []value, format string) (_ matio.Options, err error) {
+	valueType := strings.ToLower(args[11].textOr(""))
+	if valueType != "" && (args[0].kind != matrixKind || valueTypes[valueType] != doubleKind) {
+		err = ir.Unsupported(`write takes value_type only for a matrix, as "double" or "fp32"`)
+	}
 	return matio.Options{
 		Format: format, Header: given(args[3], value.boolOr), Separator: args[4].textOr(""),
-		Sparse: args[5].boolOr(false), IndexSeparator: args[6].textOr(""), Member: args[7].textOr(""),
-	}
+		Sparse: args[5].boolOr(false), IndexSeparator: args[6].textOr(""), Member: args[7].textOr(""), Float32: valueType == "fp32",
+	}, err
 }
 
 // foreignEndings promise formats that are not written. A matrix may have such a name all the same, since released plans may give it one.
@@ -333,6 +341,8 @@ func writeMatrix(m *machine, x *flow.Node, path string, opts matio.Options) erro
 	asEntries, err := m.job.Largest(boolValue(w != nil && out.Sparse && w.Sparse()).int())
 	switch {
 	case err != nil:
+	case asEntries == 0 && opts.Float32 && m.job.Alone():
+		err = flow.ExportSingles(m.g, x, w.WriteFloat32)
 	case asEntries == 0:
 		err = out.Cells(w.Write)
 	case w == nil:

@@ -95,7 +95,7 @@ func importCells(m *machine, size shape, read func([]float64) (int, error)) (val
 	case size.cells() == 0:
 		n = filledWith(m, size, doubleValue(0))
 	default:
-		n, err = composite.ReadRows(m.g, size.rows, size.cols, read, func(rows int64) error { return skipCells(read, rows*size.cols) })
+		n, err = cellSource{shape: size, read: read, skip: func(rows int64) error { return skipCells(read, rows*size.cols) }}.importSplit(m)
 	}
 	return matrixValue(n), err
 }

@@ -60,7 +60,7 @@ func Run(ctx context.Context, program *ir.Program, job *dist.Job, opts Options) 
 		opts.Notice = func(string) {}
 	}
 	m := newMachine(ctx, job, opts, program.Statements)
-	m.link = program.Link
+	m.link, m.inPlace = program.Link, new(filesInPlace)
 	if err := m.bindArguments(program); err != nil {
 		return err
 	}
@@ -81,6 +81,9 @@ func Run(ctx context.Context, program *ir.Program, job *dist.Job, opts Options) 
 		return err
 	}
 	if err = m.g.Sync(); err == nil {
+		err = m.inPlace.finish(m)
+	}
+	if err == nil {
 		err = opts.Saver.finish(m)
 	}
 	if at, cause := m.origin(err); at != nil {
@@ -122,6 +125,7 @@ type machine struct {
 	dry     *dry.Device // nil unless the device computes nothing
 	guesses *guesses    // of a dry run
 	frames  frameState
+	inPlace *filesInPlace
 	agreed  map[string]bool // the scripts that the ranks have compared
 
 	fetches   map[*ir.Subscripts]*fetching

@@ -45,6 +45,7 @@ func newWorker(ctx context.Context, owner *machine, p *parallelLoop, n int) *wor
 	opts := owner.opts
 	opts.Stdout, opts.Notice, opts.Progress, opts.Leftovers = w, w.notice, nil, &owner.parfors.leftovers[n]
 	m := newMachine(ctx, owner.job.Beside(ctx, n), opts, len(owner.sites))
+	m.inPlace = owner.inPlace
 	m.worker, m.args, m.depth, m.loops = w, append(m.args, owner.args...), owner.depth, owner.loops+1
 	m.push(owner.function, newVars(m, owner.function))
 	mark, borrowed := m.g.Mark(), map[*flow.Node]*flow.Node{}
@@ -200,7 +201,6 @@ func (w *worker) store(t *ir.Target, v value, accumulate bool) (err error) {
 
 // carry takes a numeric value to the host, and returns its size and a function that gives it to another machine.
 func carry(m *machine, v value) (bytes int64, bring func(to *machine) (value, error), err error) {
-	const cellSize = 8
 	switch {
 	case v.kind != matrixKind:
 		v, err = m.onHost(v)

@@ -64,12 +64,7 @@ func importShared(m *machine, path string, opts matio.Options, r *matio.Reader) 
 	case size.check() != nil:
 		err = fmt.Errorf("%s: %w", path, size.check())
 	default:
-		n, err = composite.ReadRows(m.g, size.rows, size.cols, r.Read, func(rows int64) error {
-			if err := r.Skip(rows); !errors.Is(err, io.EOF) {
-				return err
-			}
-			return fmt.Errorf("%s has fewer than %d rows", path, size.rows)
-		})
+		n, err = fileSource(path, size, r).importSplit(m)
 	}
 	return matrixValue(n), err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -27,13 +28,14 @@ type file struct {
 	schema *arrow.Schema
 	fields []field
 	rows   int64
-	isFile bool // and not a stream
+	tops   []int64 // the first row of each batch
+	isFile bool    // and not a stream
 }
 
 func open(data *io.SectionReader) (plug.File, error) {
 	f := &file{data: data}
 	return f, guarded(func() error {
-		f.rows, f.isFile = survey(data)
+		f.rows, f.tops, f.isFile = survey(data)
 		r, err := f.begin(nil)
 		if err != nil {
 			return err
@@ -108,6 +110,19 @@ type scanner struct {
 	batches batches
 	batch   arrow.RecordBatch
 	at      int // the first row of the batch that has not been given
+	// In a file, next is the batch to read next, and start the row of it to begin with.
+	next, start int
+}
+
+func (f *file) Seeks() bool { return f.isFile }
+
+func (s *scanner) SeekRow(row int64) {
+	after, _ := slices.BinarySearch(s.tops, row+1)
+	if at := int(row - s.tops[after-1]); s.batch != nil && s.next == after {
+		s.at = at
+	} else {
+		s.batch, s.next, s.start = nil, after-1, at
+	}
 }
 
 func (s *scanner) Next(most int) (int, []plug.Chunk, error) {
@@ -142,8 +157,8 @@ func (s *scanner) nextBatch() (err error) {
 			return err
 		}
 	}
-	s.batch, s.at = nil, 0
-	batch, err := s.batches.Read()
+	s.batch, s.at, s.start = nil, s.start, 0
+	batch, err := s.read()
 	if err == io.EOF { //nolint:errorlint // one that is wrapped is an end within a message
 		return nil
 	}
@@ -151,6 +166,17 @@ func (s *scanner) nextBatch() (err error) {
 		s.batch = batch
 	}
 	return err
+}
+
+func (s *scanner) read() (arrow.RecordBatch, error) {
+	file, isFile := s.batches.(*ipc.FileReader)
+	if !isFile {
+		return s.batches.Read()
+	} else if s.next == file.NumRecords() {
+		return nil, io.EOF
+	}
+	s.next++
+	return file.RecordBatchAt(s.next - 1)
 }
 
 func (*scanner) Skip(int64) int64 { return 0 }

@@ -34,12 +34,13 @@ var errLength = errors.New("a length in its metadata is beyond the file")
 type surveyor struct {
 	data *io.SectionReader
 	rows int64
+	tops []int64 // the first row of each batch
 	// room is how many more items the current piece of metadata could hold.
 	room int
 }
 
-// survey returns the rows of a file or a stream, and which of the two it is.
-func survey(data *io.SectionReader) (rows int64, isFile bool) {
+// survey returns the rows of a file or a stream, the first row of each batch, and which of the two it is.
+func survey(data *io.SectionReader) (rows int64, tops []int64, isFile bool) {
 	s := &surveyor{data: data}
 	if isFile = bytes.Equal(s.read(0, int64(len(ipc.Magic))), ipc.Magic); isFile {
 		s.file()
@@ -48,7 +49,7 @@ func survey(data *io.SectionReader) (rows int64, isFile bool) {
 			at = s.message(at)
 		}
 	}
-	return s.rows, isFile
+	return s.rows, s.tops, isFile
 }
 
 func (s *surveyor) read(at, n int64) []byte {
@@ -106,6 +107,7 @@ func (s *surveyor) message(at int64) int64 {
 	case ipc.MessageDictionaryBatch:
 		s.batch(header.table(dictionaryData))
 	case ipc.MessageRecordBatch:
+		s.tops = append(s.tops, s.rows)
 		s.rows += s.batch(header)
 	default:
 		panic("it holds a message that is no part of a table")

@@ -22,7 +22,7 @@ var (
 // Columnar is a format of typed, named columns.
 type Columnar struct {
 	Open func(file *io.SectionReader) (File, error)
-	// Create begins a file. If nullable is set, missing cells are stored as nulls. Otherwise all fields are FP64, and NaN is a value.
+	// Create begins a file. If nullable is set, missing cells are stored as nulls. Otherwise all fields are floats, and NaN is a value.
 	Create func(out io.Writer, fields []table.Field, nullable bool) (table.Sink, error)
 }
 
@@ -44,6 +44,15 @@ type Scanner interface {
 	Skip(rows int64) int64
 	Close() error
 }
+
+// Seekable is a [File] that may be readable from any row.
+type Seekable interface {
+	// Seeks reports that its scanners are [Seeker]s.
+	Seeks() bool
+}
+
+// Seeker is a [Scanner] that can go to any row of its file.
+type Seeker interface{ SeekRow(row int64) }
 
 // Layout says what a column has in each row.
 type Layout uint8

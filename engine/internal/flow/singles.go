@@ -1,0 +1,44 @@
+package flow
+
+import (
+	"slices"
+
+	"github.com/spillway-engine/spillway/engine/internal/dense"
+	"github.com/spillway-engine/spillway/engine/internal/tile"
+	"github.com/spillway-engine/spillway/internal/vector"
+	"github.com/spillway-engine/spillway/matrix"
+)
+
+// How float32 passes between the host and a graph.
+
+// convertCells is how many cells change their type at a time, within the processor's cache.
+const convertCells = 1 << 14
+
+// KeepsSingles reports whether float32 from the host stays float32 in a matrix of the given shape.
+func KeepsSingles(g *Graph, rows, cols int64) bool {
+	return g.r.TypeOf(tile.Sized(rows, cols)) == matrix.Float32
+}
+
+// ImportSingles is [Graph.ImportSized] for float32, and a shape that [KeepsSingles].
+func ImportSingles(g *Graph, rows, cols int64, read func(dst []float32) (int, error)) (*Node, error) {
+	return add(g, dense.Import{Shape: tile.Sized(rows, cols), Singles: read}), g.r.Err()
+}
+
+// ExportSingles is [Graph.Export] for float32. It rounds a matrix that is kept as float64.
+func ExportSingles(g *Graph, x *Node, take func(cells []float32) error) error {
+	if x.cells == matrix.Float32 && !x.sparse && g.transform == nil && g.r.OK() && !g.r.Dry() {
+		defer g.Unwind(g.Mark())
+		add(g, dense.ExportSingles(take), x)
+		return g.r.Err()
+	}
+	singles := make([]float32, min(x.Cells(), convertCells))
+	return g.Export(x, func(cells []float64) error {
+		for run := range slices.Chunk(cells, convertCells) {
+			vector.Convert(singles[:len(run)], run)
+			if err := take(singles[:len(run)]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
