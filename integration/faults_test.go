@@ -41,7 +41,18 @@ func eachJob(t *testing.T, test func(t *testing.T, dev device.Device, j job)) {
 		return engine.FromCSR(m)
 	}
 	changed := dense.replaced(2, 0, dims{1, 48}, plainNumber(9))
+	// The factor's cells are 0 and 1, so that no step rounds. The columns of the tall matrix are orthogonal, and of length 40.
+	factor := tabulate(dims{72, 72}, func(i, j int) float64 { return oneIf(i == j || i == j+1 || i == j+40) })
+	tall := tabulate(dims{4800, 3}, func(i, j int) float64 { return oneIf(i%3 == j) })
 	for name, j := range map[string]job{
+		"factors in blocks": {
+			parse(t, `X = read($X); [P, L, U] = lu(X); write(cholesky(X) + U, $Y)`),
+			engine.FromSlice(72, 72, factor.times(factor.transposed()).cells), factor.with(factor.transposed(), plus),
+		},
+		"factors in panels": {
+			parse(t, `[U, S, V] = svd(read($X)); write(round(1000 * abs(U %*% S %*% t(V)) + max(S)), $Y)`),
+			engine.FromSlice(4800, 3, tall.cells), tabulate(dims{4800, 3}, func(i, j int) float64 { return 1000*oneIf(i%3 == j) + 40 }),
+		},
 		"dense pass": {
 			parse(t, `X = read($X); v = matrix(1, 48, 1); for (i in 1:2) { v = t(X) %*% (X %*% v); stored = time() }; write(v, $Y)`),
 			engine.FromSlice(400, 48, dense.cells), dense.transposed().times(dense).times(dense.transposed().times(dense)).times(ones(48)),

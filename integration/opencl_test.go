@@ -43,16 +43,17 @@ print(sum(order(target=x, by=1) * seq(1, 9000)) / 2)
 print(sum(cumsum(x)) / 2)
 print(sum(solve(matrix("2 0 0 4", rows=2, cols=2), matrix("6 4", rows=2, cols=1))))
 print(sum(x))
+[H, R] = qr(matrix("3 4", rows=2, cols=1)); print(round(sum(R)))
 `), nil)
 	// The squares up to 9000 sum to 9000 * 9001 * 18001 / 6.
-	require.Equal(t, "2.430405015E11\n2.430405015E11\n4.0\n8.1009E7\n", printed)
+	require.Equal(t, "2.430405015E11\n2.430405015E11\n4.0\n8.1009E7\n-5.0\n", printed)
 	var lines []int
 	for _, line := range summary.Lines {
 		if line.Totals[stats.HostFallback].Count > 0 {
 			lines = append(lines, line.Line)
 		}
 	}
-	require.Equal(t, []int{2, 3, 4}, lines)
+	require.Equal(t, []int{2, 3, 6}, lines)
 }
 
 // smallPieces is a device with a limit on one allocation.

@@ -68,6 +68,7 @@ const (
 	cublasSetStream
 	cublasSetWorkspace
 	cublasDsyrk
+	cublasDtrsm
 	cublasDgemm
 
 	functionCount
@@ -130,6 +131,7 @@ var symbols = [functionCount]string{
 	cublasSetStream:    "cublasSetStream_v2",
 	cublasSetWorkspace: "cublasSetWorkspace_v2",
 	cublasDsyrk:        "cublasDsyrk_v2",
+	cublasDtrsm:        "cublasDtrsm_v2",
 	cublasDgemm:        "cublasDgemm_v2",
 }
 
@@ -160,9 +162,14 @@ const (
 	functionMaxThreads       = 0
 	functionMaxDynamicShared = 8
 
-	cublasLower = 0
-	cublasOpN   = 0
-	cublasOpT   = 1
+	cublasLower   = 0
+	cublasUpper   = 1
+	cublasLeft    = 0
+	cublasRight   = 1
+	cublasNonUnit = 0
+	cublasUnit    = 1
+	cublasOpN     = 0
+	cublasOpT     = 1
 )
 
 // library makes the calls.

@@ -11,6 +11,7 @@ import (
 	"github.com/spillway-engine/spillway/device/internal/bounds"
 	"github.com/spillway-engine/spillway/internal/dynlib"
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/kernel/linalg"
 )
 
 // workspaceAlignment is what cublasSetWorkspace demands.
@@ -133,11 +134,8 @@ func (b *blas) start(c *caller) error {
 
 // issue queues p. cuBLAS reads a row-major matrix as its transpose, so it is asked for t(C) = t(B) t(A).
 func (b *blas) issue(c *caller, p *product) error {
-	if b.workspace != p.workspace {
-		if err := b.call(c, cublasSetWorkspace, b.handle, p.workspace.address, p.workspace.size); err != nil {
-			return err
-		}
-		b.workspace = p.workspace
+	if err := b.use(c, p.workspace); err != nil {
+		return err
 	}
 	c.scalars = [2]float64{1, p.beta}
 	if p.upper {
@@ -147,6 +145,56 @@ func (b *blas) issue(c *caller, p *product) error {
 	return b.call(c, cublasDgemm, b.handle, p.b.op, p.a.op, p.n, p.m, p.k,
 		dynlib.Address(&c.scalars[0]), p.b.address, p.b.stride, p.a.address, p.a.stride,
 		dynlib.Address(&c.scalars[1]), p.c.address, p.c.stride)
+}
+
+func (b *blas) use(c *caller, workspace span) error {
+	if b.workspace == workspace {
+		return nil
+	}
+	err := b.call(c, cublasSetWorkspace, b.handle, workspace.address, workspace.size)
+	if err == nil {
+		b.workspace = workspace
+	}
+	return err
+}
+
+// SolveTriangle implements [linalg.TriangleSolver]. For a row-major B, cuBLAS is asked for t(X) t(T) = -t(B).
+func (c *caller) SolveTriangle(s *linalg.Substitute) error {
+	blas := &c.gpu.blas
+	if err := blas.open(c); err != nil {
+		return err
+	}
+	at, err := c.gpu.addresses(s.T.View.Buffer, s.B.View.Buffer)
+	if err != nil {
+		return err
+	}
+	workspace, err := c.gpu.workspace(s.Workspace)
+	if err != nil {
+		return err
+	}
+	var side, fill, op, diagonal uintptr = cublasLeft, cublasLower, cublasOpN, cublasNonUnit
+	t, b := s.T, s.B
+	if !b.Flipped {
+		side, b = cublasRight, b.T()
+	}
+	if s.Upper == t.Flipped {
+		fill = cublasUpper
+	}
+	if t.Flipped != s.B.Flipped {
+		op = cublasOpT
+	}
+	if s.Unit {
+		diagonal = cublasUnit
+	}
+	c.commands = append(c.commands, command{call: func() error {
+		if err := blas.use(c, workspace); err != nil {
+			return err
+		}
+		c.scalars[0] = -1
+		return blas.call(c, cublasDtrsm, blas.handle, side, fill, op, diagonal, uintptr(b.Rows), uintptr(b.Cols),
+			dynlib.Address(&c.scalars[0]), at[0], uintptr(t.View.Stride), at[1], uintptr(b.View.Stride))
+	}})
+	return nil
 }
 
 func (b *blas) close(c *caller) error {

@@ -11,6 +11,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+	goblas "gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/gonum"
 
 	"github.com/spillway-engine/spillway/device"
 	"github.com/spillway-engine/spillway/internal/dynlib"
@@ -326,6 +328,8 @@ func (f *Fake) onCode(fn function, a []uintptr) status {
 			return 7
 		}
 		f.blas.workspace = a[1]
+	case cublasDtrsm:
+		return f.dtrsm([12]uintptr(a))
 	default:
 		return f.dgemm([14]uintptr(a))
 	}
@@ -356,6 +360,20 @@ func (f *Fake) dgemm(a [14]uintptr) status {
 		return 7
 	}
 	return f.enqueue(f.blas.stream, func() { multiply(m, n, k, left, right, fakeMatrix{a[12], 1, a[13]}, beta == 1) })
+}
+
+// dtrsm is cublasDtrsm. gonum's is row-major, so it takes the other side and the other triangle.
+func (f *Fake) dtrsm(a [12]uintptr) status {
+	m, n, alpha, lda, ldb := int(a[5]), int(a[6]), *at[float64](a[7]), int(a[9]), int(a[11])
+	side := [...]int{m, n}[a[1]]
+	if f.blas.workspace == 0 || lda < side || ldb < m {
+		return 7
+	}
+	return f.enqueue(f.blas.stream, func() {
+		gonum.Implementation{}.Dtrsm([...]goblas.Side{goblas.Right, goblas.Left}[a[1]], [...]goblas.Uplo{goblas.Upper, goblas.Lower}[a[2]],
+			[...]goblas.Transpose{goblas.NoTrans, goblas.Trans}[a[3]], [...]goblas.Diag{goblas.NonUnit, goblas.Unit}[a[4]],
+			n, m, alpha, unsafe.Slice(at[float64](a[8]), (side-1)*lda+side), lda, unsafe.Slice(at[float64](a[10]), (n-1)*ldb+m), ldb)
+	})
 }
 
 func (f *Fake) enqueue(stream uintptr, work func()) status {

@@ -55,4 +55,8 @@ func (f *foresight) FactorWorkspace(p lapack.Problem) (int64, error) {
 
 func (*foresight) Factor(*linalg.Factor) error { return nil }
 
+func (*foresight) Expand(*linalg.Factor) error { return nil }
+
+func (f *foresight) SolveTriangle(*linalg.Substitute) error { return f.Gemm(nil) }
+
 func (*foresight) Substitute(*linalg.Factor, device.Buffer, int64, bool) error { return nil }

@@ -15,6 +15,7 @@ import (
 	"github.com/spillway-engine/spillway/device/cuda"
 	"github.com/spillway-engine/spillway/device/devicetest"
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/kernel/linalg"
 )
 
 // bench is a device on a fake driver. Its kernel "gate" runs until the test lets it end.
@@ -210,6 +211,43 @@ func TestWorkspaceIsSetWhenItChanges(t *testing.T) {
 	b.Equal(5, b.fake.Calls("cublasDgemm_v2"))
 	b.fake.Fail("cublasDgemm_v2", 13)
 	b.ErrorContains(b.Launch(square(t, b, space), nil), "cublasDgemm_v2: CUBLAS_STATUS_EXECUTION_FAILED")
+}
+
+func TestCuBLASSubstitutesInEveryLayout(t *testing.T) {
+	const n, cols = 65, 3
+	b := newBench(t)
+	for bits := range 16 {
+		s := &linalg.Substitute{Triangle: linalg.Triangle{Upper: bits&1 != 0, Unit: bits&2 != 0}, Workspace: alloc(t, b, 64<<10)}
+		laidOut := func(width int64, flipped bool, cell func(i, j int64) float64) (cells []float64, stride int64) {
+			for place := range n * width {
+				if flipped {
+					cells, stride = append(cells, cell(place%n, place/n)), n
+				} else {
+					cells, stride = append(cells, cell(place/width, place%width)), width
+				}
+			}
+			return cells, stride
+		}
+		onCard := func(width int64, flipped bool, cell func(i, j int64) float64) linalg.Matrix {
+			cells, stride := laidOut(width, flipped, cell)
+			return linalg.Matrix{View: kernel.View{Buffer: cellsOnCard(t, b, cells...), Stride: stride}, Rows: n, Cols: width, Flipped: flipped}
+		}
+		cell, x := func(i, j int64) float64 { return 2 / float64(1+9*max(i-j, 2*(j-i))) }, func(i, j int64) float64 { return float64(i%5 - j) }
+		s.T, s.B = onCard(n, bits&4 != 0, cell), onCard(cols, bits&8 != 0, func(i, j int64) (sum float64) {
+			for k := range int64(n) {
+				if k == i && s.Unit {
+					sum -= x(k, j)
+				} else if k == i || k > i == s.Upper {
+					sum -= cell(i, k) * x(k, j)
+				}
+			}
+			return sum
+		})
+		b.launch(s)
+		want, _ := laidOut(cols, s.B.Flipped, x)
+		b.InDeltaSlice(want, cellsFromCard(t, b, s.B.View.Buffer), 1e-12, "case %04b", bits)
+	}
+	b.Equal(16, b.fake.Calls("cublasDtrsm_v2"))
 }
 
 func TestProductsWorkWithoutCuBLAS(t *testing.T) {

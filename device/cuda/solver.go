@@ -25,8 +25,8 @@ func (c *caller) openSolver() (*vendor, error) {
 	v := &c.gpu.vendors.solver
 	v.mu.Lock()
 	load := func() (*dynlib.Library, error) { return dynlib.OpenCuSOLVER(c.gpu.card.newestToolkit()) }
-	err := v.open(c, load, "cusolverDn", "Dgetrs", "Dpotrs", "Dgetrf", "Dpotrf", "Dgeqrf", "Dsyevd", "Dgesvd",
-		"Dgetrf_bufferSize", "Dpotrf_bufferSize", "Dgeqrf_bufferSize", "Dsyevd_bufferSize", "Dgesvd_bufferSize")
+	err := v.open(c, load, "cusolverDn", "Dgetrs", "Dpotrs", "Dgetrf", "Dpotrf", "Dgeqrf", "Dorgqr", "Dsyevd", "Dgesvd",
+		"Dgetrf_bufferSize", "Dpotrf_bufferSize", "Dgeqrf_bufferSize", "Dorgqr_bufferSize", "Dsyevd_bufferSize", "Dgesvd_bufferSize")
 	if err != nil {
 		v.mu.Unlock()
 	}
@@ -53,6 +53,10 @@ func (c *caller) FactorWorkspace(p lapack.Problem) (int64, error) {
 		cells, err = v.get("Dpotrf_bufferSize", v.handle, cublasFillModeLower, n, null, m)
 	case lapack.QR:
 		cells, err = v.get("Dgeqrf_bufferSize", v.handle, m, n, null, m)
+	case lapack.Orthogonalise:
+		forQR, failure := v.get("Dgeqrf_bufferSize", v.handle, m, n, null, m)
+		cells, err = v.get("Dorgqr_bufferSize", v.handle, m, n, n, null, m, null)
+		cells, err = max(cells, forQR), errors.Join(failure, err)
 	case lapack.Eigen:
 		cells, err = v.get("Dsyevd_bufferSize", v.handle, cusolverEigModeVector, cublasFillModeLower, n, null, m, null)
 	case lapack.SVD:
@@ -81,7 +85,7 @@ func (c *caller) Factor(f *linalg.Factor) error {
 		switch f.Routine {
 		case lapack.Cholesky, lapack.SolveDefinite:
 			return v.call("Dpotrf", v.handle, cublasFillModeLower, n, a, m, work, size, info)
-		case lapack.QR:
+		case lapack.QR, lapack.Orthogonalise:
 			return v.call("Dgeqrf", v.handle, m, n, a, m, values, work, size, info)
 		case lapack.Eigen:
 			return v.call("Dsyevd", v.handle, cusolverEigModeVector, cublasFillModeLower, n, a, m, values, work, size, info)
@@ -92,6 +96,22 @@ func (c *caller) Factor(f *linalg.Factor) error {
 			return v.call("Dgetrf", v.handle, m, n, a, m, work, values, info)
 		}
 	})
+	return nil
+}
+
+// Expand implements [linalg.Solver].
+func (c *caller) Expand(f *linalg.Factor) error {
+	v, err := c.openSolver()
+	if err != nil {
+		return err
+	}
+	defer v.mu.Unlock()
+	at, err := c.gpu.addresses(f.A, f.Values, f.Workspace, f.Status)
+	if err != nil {
+		return err
+	}
+	m, n, size := uintptr(f.M), uintptr(f.N), uintptr(min(f.Workspace.Size/kernel.CellSize, math.MaxInt32))
+	c.later(v, func() error { return v.call("Dorgqr", v.handle, m, n, n, at[0], m, at[1], at[2], size, at[3]) })
 	return nil
 }
 

@@ -45,6 +45,12 @@ func checkFactorisations(r rig) {
 	}
 	r.InDelta(n+1, determinant, 10*tolerance)
 
+	f := factor(lapack.Orthogonalise, spare, 0)
+	q, triangle := r.load(f.A), r.load(f.V)
+	r.InDeltaSlice(tabulate(n, n, func(i, j int64) float64 { return map[int64]float64{-1: -1, 0: 2, 1: -1}[i-j] }),
+		tabulate(n, n, func(i, j int64) float64 { return sumOf(n, func(k int64) float64 { return q[k*n+i] * triangle[j*n+k] }) }), tolerance)
+	r.InDelta(n, sumOf(n*n, func(i int64) float64 { return q[i] * q[i] }), tolerance)
+
 	ones := slices.Repeat([]float64{1}, 2*n) // a right-hand side, and the probe
 	r.InDeltaSlice(vector(func(i float64) float64 { return i * (n + 1 - i) / 2 }), r.load(factor(lapack.Solve, ones, 2).B)[:n], tolerance)
 

@@ -36,7 +36,7 @@ func (l native) factor(j *Job) int32 {
 		}
 	case Cholesky, SolveDefinite:
 		ok = l.Dpotrf(blas.Lower, n, a, n)
-	case QR:
+	case QR, Orthogonalise:
 		withSlice(func(work []float64, size int) { l.Dgeqrf(m, n, a, n, values, work, size) })
 	case Eigen:
 		withSlice(func(work []float64, size int) {
@@ -55,6 +55,13 @@ func (l native) factor(j *Job) int32 {
 		return 1
 	}
 	return 0
+}
+
+func (l native) expand(j *Job) {
+	m, n := int(j.M), int(j.N)
+	a, restore := byRow(j.A, m, n)
+	withSlice(func(work []float64, size int) { l.Dorgqr(m, n, n, a, n, j.Values[:n], work, size) })
+	restore()
 }
 
 // withSlice calls a routine once to ask for the size of its workspace, and once with that.

@@ -12,7 +12,7 @@ import (
 // Routine is a kind of factorisation.
 type Routine uint8
 
-// The routines. All but QR and SVD take a square A.
+// The routines. Those that solve, Cholesky and Eigen take a square A, and only QR takes a wide one.
 const (
 	// LU replaces A by its factors, and puts in Values, as int32, the row from 1 that each row was swapped with.
 	LU Routine = iota
@@ -25,9 +25,11 @@ const (
 	Cholesky
 	// QR replaces A by R and the reflectors, and puts the reflectors' scales in Values.
 	QR
+	// Orthogonalise replaces A by Q, of the same shape, and puts R in V.
+	Orthogonalise
 	// Eigen reads the lower triangle of A, replaces A by the eigenvectors, and puts the eigenvalues, rising, in Values.
 	Eigen
-	// SVD destroys an A with M >= N, and puts U in B, the singular values in Values, and V transposed in V.
+	// SVD destroys A, and puts U in B, the singular values in Values, and V transposed in V.
 	SVD
 )
 
@@ -48,8 +50,10 @@ type Job struct {
 
 // library is an implementation. Its statuses are those of [Job.Run].
 type library interface {
-	// factor does the routine, and of one that solves only the factors.
+	// factor does the routine, but of one that solves only the factors, and of Orthogonalise the QR.
 	factor(j *Job) int32
+	// expand replaces the reflectors by their Q.
+	expand(j *Job)
 	substitute(j *Job, b []float64, transposed bool)
 }
 
@@ -75,6 +79,13 @@ func (p Problem) FitsInt32() bool {
 
 func (j *Job) runOn(lib library) int32 {
 	status := lib.factor(j)
+	if j.Routine == Orthogonalise {
+		clear(j.V[:j.N*j.N])
+		for col := range j.N {
+			copy(j.V[col*j.N:], j.A[col*j.M:][:col+1])
+		}
+		lib.expand(j)
+	}
 	if j.Routine.Solves() && status == 0 {
 		// One round of Hager's method, which is all but exact where the matrix is near to singular.
 		probe := j.B[(j.RHS-1)*j.M:][:j.M]

@@ -45,6 +45,9 @@ func TestEachLibraryGivesTheTextbookValues(t *testing.T) {
 			j, _ = run(Problem{QR, 2, 1, 0}, []float64{3, 4}, nil)
 			near([]float64{-5, 0.5, 1.6}, append(j.A, j.Values...))
 
+			j, _ = run(Problem{Orthogonalise, 3, 2, 0}, []float64{3, 4, 0, 3, 4, 2}, nil)
+			near([]float64{0.6, 0.8, 0, 0, 0, 1, 5, 0, 5, 2}, magnitudes(append(j.A, j.V...)))
+
 			j, _ = run(Problem{Eigen, 2, 2, 0}, []float64{5, 2, 99, 2}, nil)
 			near([]float64{1, 6}, j.Values)
 			near([]float64{1 / math.Sqrt(5), 2 / math.Sqrt(5), 2 / math.Sqrt(5), 1 / math.Sqrt(5)}, magnitudes(j.A))

@@ -14,6 +14,7 @@ type fortran struct {
 	potrf func(uplo *byte, n *int32, a *float64, lda, info *int32, _ uintptr)
 	potrs func(uplo *byte, n, nrhs *int32, a *float64, lda *int32, b *float64, ldb, info *int32, _ uintptr)
 	geqrf func(m, n *int32, a *float64, lda *int32, tau, work *float64, lwork, info *int32)
+	orgqr func(m, n, k *int32, a *float64, lda *int32, tau, work *float64, lwork, info *int32)
 	syevd func(jobz, uplo *byte, n *int32, a *float64, lda *int32, w, work *float64, lwork, iwork, liwork, info *int32, _, _ uintptr)
 	gesdd func(jobz *byte, m, n *int32, a *float64, lda *int32, s, u *float64, ldu *int32, vt *float64, ldvt *int32,
 		work *float64, lwork, iwork, info *int32, _ uintptr)
@@ -25,7 +26,7 @@ var openBLAS = sync.OnceValue(func() *fortran {
 	lib := dynlib.OpenBLAS()
 	if lib == nil || errors.Join(
 		dynlib.Bind(lib, "dgetrf_", &f.getrf), dynlib.Bind(lib, "dgetrs_", &f.getrs), dynlib.Bind(lib, "dpotrf_", &f.potrf), dynlib.Bind(lib, "dpotrs_", &f.potrs),
-		dynlib.Bind(lib, "dgeqrf_", &f.geqrf), dynlib.Bind(lib, "dsyevd_", &f.syevd), dynlib.Bind(lib, "dgesdd_", &f.gesdd)) != nil {
+		dynlib.Bind(lib, "dgeqrf_", &f.geqrf), dynlib.Bind(lib, "dorgqr_", &f.orgqr), dynlib.Bind(lib, "dsyevd_", &f.syevd), dynlib.Bind(lib, "dgesdd_", &f.gesdd)) != nil {
 		return nil
 	}
 	return &f
@@ -43,7 +44,7 @@ func (f *fortran) factor(j *Job) (info int32) {
 		f.getrf(&m, &n, a, &m, &Pivots(j.Values)[0], &info)
 	case Cholesky, SolveDefinite:
 		f.potrf(letter('L'), &n, a, &m, &info, 1)
-	case QR:
+	case QR, Orthogonalise:
 		withWork(func(work *float64, size *int32) { f.geqrf(&m, &n, a, &m, values, work, size, &info) })
 	case Eigen:
 		count := 3 + 5*n
@@ -58,6 +59,13 @@ func (f *fortran) factor(j *Job) (info int32) {
 		})
 	}
 	return info
+}
+
+func (f *fortran) expand(j *Job) {
+	m, n := int32(j.M), int32(j.N)
+	withWork(func(work *float64, size *int32) {
+		f.orgqr(&m, &n, &n, &j.A[0], &m, &j.Values[0], work, size, new(int32))
+	})
 }
 
 // withWork calls a routine once to ask for the size of its workspace, and once with that.

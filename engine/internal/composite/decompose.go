@@ -52,7 +52,7 @@ func factoriseSymmetric(g *flow.Graph, name string, routine lapack.Routine, a *f
 	if err != nil {
 		return results, err
 	}
-	skew, err := g.Value(skewOf(g, a))
+	skew, err := skewOf(g, a)
 	if err != nil {
 		return results, err
 	}

@@ -22,6 +22,9 @@ const probeSeed = 1
 // leastDefinite is the side from which it pays to find out whether Cholesky will do.
 const leastDefinite = 1024
 
+// A diagonal is even if its cells differ by a factor of evenRatio at most, and their binary exponent is within evenExponent of 0.
+const evenRatio, evenExponent = 4, 64
+
 var errNotFinite = errors.New("the matrix holds NaN or an infinity")
 
 // Solve returns x such that a x = b, for a square a.
@@ -63,17 +66,29 @@ func solve(g *flow.Graph, name string, a, b *flow.Node) (*flow.Node, error) {
 }
 
 // solveDefinite takes half the work of LU. It returns nil unless a is symmetric to rounding, positive definite, and far from singular.
+// If the diagonal is even, nothing is scaled, and one reading of a tells all that has to be known beforehand.
 func solveDefinite(g *flow.Graph, name string, a, b *flow.Node) (*flow.Node, error) {
-	scales := g.Map(cell.UnitScale, g.Map(cell.Sqrt, Diag(g, a)))
-	if err := g.Compute(flow.Small, scales); err != nil {
+	diagonal, norm := Diag(g, a), rowSumNorm(g, a)
+	low, high := g.Reduce(kernel.Min, op.All, diagonal), g.Reduce(kernel.Max, op.All, diagonal)
+	skew, err := skewOf(g, a, diagonal, norm, low, high)
+	assumed, least := g.Assume("the matrix is symmetric and positive definite, and its diagonal is even"), flow.ValueOf(g, low)
+	if err != nil || !assumed && !(least > 0) {
 		return nil, err
 	}
-	a = g.Map(cell.Mul, g.Map(cell.Mul, a, scales), g.Transpose(scales))
-	norm, skew := rowSumNorm(g, a), skewOf(g, a)
-	if err := g.Compute(flow.Small, norm, skew); err != nil || !(flow.ValueOf(g, skew) < 0x1p-46*flow.ValueOf(g, norm)) {
+	scales := g.Const(1)
+	if !assumed && (flow.ValueOf(g, high) > evenRatio*least || math.Abs(math.Logb(least)) > evenExponent) {
+		scales = g.Map(cell.UnitScale, g.Map(cell.Sqrt, diagonal))
+		if err := g.Compute(flow.Small, scales); err != nil {
+			return nil, err
+		}
+		a, b = g.Map(cell.Mul, g.Map(cell.Mul, a, scales), g.Transpose(scales)), g.Map(cell.Mul, b, scales)
+		norm = rowSumNorm(g, a)
+		skew, err = skewOf(g, a, norm)
+	}
+	if err != nil || !assumed && !(skew < 0x1p-46*flow.ValueOf(g, norm)) {
 		return nil, err
 	}
-	return solveScaled(g, name, lapack.SolveDefinite, a, g.Map(cell.Mul, b, scales), scales, 0x1p45/flow.ValueOf(g, norm))
+	return solveScaled(g, name, lapack.SolveDefinite, a, b, scales, 0x1p45/flow.ValueOf(g, norm))
 }
 
 // solveScaled returns the solution times a column of scales, or nil if the norm of a's inverse is above a limit.
@@ -94,9 +109,17 @@ func rowSumNorm(g *flow.Graph, a *flow.Node) *flow.Node {
 }
 
 // skewOf measures how far a is from its transpose. They do the same to an irregular vector only if they are equal, and that takes no transposing.
-func skewOf(g *flow.Graph, a *flow.Node) *flow.Node {
+// The same reading of a computes some other values.
+func skewOf(g *flow.Graph, a *flow.Node, others ...*flow.Node) (float64, error) {
 	probe := Uniform(g, a.Rows(), 1, 0.5, 1, probeSeed)
-	return largest(g, op.All, g.Map(cell.Sub, g.MatMul(a, probe), g.MatMul(g.Transpose(a), probe)))
+	if err := g.Compute(flow.Nothing, probe); err != nil {
+		return 0, err
+	}
+	right, left := g.MatMul(a, probe), g.MatMul(g.Transpose(a), probe)
+	if err := g.Compute(flow.Small, append(others, right, left)...); err != nil {
+		return 0, err
+	}
+	return g.Value(largest(g, op.All, g.Map(cell.Sub, right, left)))
 }
 
 // Det returns the determinant of a square matrix, as a 1 x 1 matrix. It is NaN unless all cells are finite.

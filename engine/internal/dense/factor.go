@@ -2,7 +2,6 @@ package dense
 
 import (
 	"errors"
-	"fmt"
 	"math"
 
 	"github.com/spillway-engine/spillway/device"
@@ -10,7 +9,6 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/gpuobject"
-	"github.com/spillway-engine/spillway/internal/hostmem"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/linalg"
 	"github.com/spillway-engine/spillway/internal/lapack"
@@ -62,8 +60,14 @@ type factoring struct {
 	lapack.Problem
 	name string
 	// in and out have no matrix where an operand is not read, or not wanted.
-	in, out [slots]tile.View
+	in, out [slots]rowsFrom
 	status  tile.View
+}
+
+// rowsFrom is the rows of a matrix from top on.
+type rowsFrom struct {
+	tile.View
+	top int64
 }
 
 func (f Factorise) job(first, last tile.Shape) *factoring {
@@ -77,7 +81,7 @@ func (f Factorise) job(first, last tile.Shape) *factoring {
 // shape returns the size of an operand, which is empty if the routine has no use for it.
 func (f *factoring) shape(slot Slot) tile.Shape {
 	side := int64(0)
-	if f.Routine == lapack.SVD {
+	if f.Routine == lapack.SVD || f.Routine == lapack.Orthogonalise {
 		side = f.N
 	}
 	return [...]tile.Shape{tile.Sized(f.M, f.N), tile.Sized(min(f.M, f.N), 1), tile.Sized(f.M, f.RHS), tile.Sized(side, side)}[slot]
@@ -90,31 +94,50 @@ func (f *factoring) cells() (sum int64) {
 	return sum
 }
 
-// Run uses the device if the operands take at most half the budget, and the workspace an eighth.
 func (f Factorise) Run(r *exec.Runner, out, args []tile.View) {
 	job := f.job(args[0].Shape, args[len(args)-1].Shape)
 	for i, arg := range args {
-		job.in[[]Slot{A, B}[i]] = arg
+		job.in[[]Slot{A, B}[i]].View = arg
 	}
 	for i, slot := range f.Wanted {
-		job.out[slot] = out[1+i]
+		job.out[slot].View = out[1+i]
 	}
 	job.status = out[0]
-	room := &linalg.FactorRoom{Problem: job.Problem}
-	fits := job.cells() <= r.Budget/2/kernel.CellSize && (!r.Processor.Host || job.cells() <= briefFactorCells)
-	if !fits && !r.Processor.Host {
+	job.run(r)
+}
+
+// run hands the whole problem to the device's library if it can. Otherwise an LU or a Cholesky goes in blocks,
+// a tall matrix in panels, and the rest to the host.
+func (f *factoring) run(r *exec.Runner) {
+	if f.cells() > r.Budget/2/kernel.CellSize {
 		r.CutToBudget()
 	}
-	if fits && !r.Fail(r.Device.Launch(room, nil)) {
-		r.Wait(device.Compute)
-	}
-	switch {
+	switch workspace := f.room(r); {
 	case !r.OK():
-	case fits && !room.Unable && room.Workspace <= r.Budget/8:
-		job.onDevice(r, max(room.Workspace, 1))
+	case workspace > 0:
+		f.onDevice(r, workspace)
+	case f.Routine <= lapack.Cholesky:
+		f.inBlocks(newBlockWork(r, f.status))
+	case f.M >= panelHeight(r, f.N)+2*f.N:
+		f.inPanels(r)
 	default:
-		job.onHost(r)
+		f.onHost(r)
 	}
+}
+
+// room returns the bytes of workspace with which the device's library takes the whole problem, or 0 if it does not.
+// The operands may take half the budget, and the workspace an eighth.
+func (f *factoring) room(r *exec.Runner) int64 {
+	room, bytes := &linalg.FactorRoom{Problem: f.Problem}, f.shape(A).Cells()*kernel.CellSize
+	if f.cells() > r.Budget/2/kernel.CellSize || r.WithinAlloc(bytes) < bytes || r.Processor.Host && f.cells() > briefFactorCells {
+		return 0
+	}
+	r.Fail(r.Device.Launch(room, nil))
+	r.Wait(device.Compute)
+	if !r.OK() || room.Unable || room.Workspace > r.Budget/8 {
+		return 0
+	}
+	return max(room.Workspace, 1)
 }
 
 func (f *factoring) onDevice(r *exec.Runner, bytes int64) {
@@ -122,7 +145,7 @@ func (f *factoring) onDevice(r *exec.Runner, bytes int64) {
 	for slot := range slots {
 		s := f.shape(slot)
 		if blocks[slot] = r.NewBlock(max(s.Cols, 1), max(s.Rows, 1)); f.in[slot].Matrix != nil {
-			copyInto(r, blocks[slot], f.in[slot], piece{from: s.Whole(), flip: true})
+			copyInto(r, blocks[slot], f.in[slot].View, piece{from: s.Whole().Moved(f.in[slot].top, 0), flip: true})
 		}
 	}
 	t := r.NewTask()
@@ -133,88 +156,8 @@ func (f *factoring) onDevice(r *exec.Runner, bytes int64) {
 	})
 	for slot, dst := range f.out {
 		if dst.Matrix != nil {
-			copyInto(r, dst, blocks[slot], piece{from: blocks[slot].Whole(), flip: true})
+			copyInto(r, dst.View, blocks[slot], piece{from: blocks[slot].Whole(), row: dst.top, flip: true})
 		}
 	}
 	r.ReleaseLater(blocks[:]...)
-}
-
-// onHost works on a copy in the host's memory, outside the budget. A dry run only moves the operands.
-func (f *factoring) onHost(r *exec.Runner) {
-	var operands [slots][]float64
-	compute := !r.Dry() && !r.Fail(f.checkMemory())
-	for slot := range slots {
-		if compute {
-			operands[slot] = make([]float64, f.shape(slot).Cells())
-		}
-		for id, src := 0, f.in[slot]; src.Matrix != nil && id < len(src.Tiles); id++ {
-			r.ReadTile(src.Matrix, id, func(cells []float64) { exchangeTurned(operands[slot], src.Rows, src.Bounds(id), cells, false) })
-		}
-	}
-	start, status := r.Act.Now(), int32(0)
-	if compute && r.OK() {
-		status = runJob(r, &lapack.Job{Problem: f.Problem, A: operands[A], Values: operands[Values], B: operands[B], V: operands[V]})
-	}
-	r.FellBack(f.name, f.cells()*kernel.CellSize, start)
-	r.WriteTile(f.status, 0, func(cell []float64) { cell[0] = math.Float64frombits(uint64(uint32(status))) })
-	for slot, dst := range f.out {
-		for id := 0; dst.Matrix != nil && id < len(dst.Tiles) && r.OK(); id++ {
-			r.WriteTile(dst, id, func(cells []float64) { exchangeTurned(operands[slot], dst.Rows, dst.Bounds(id), cells, true) })
-		}
-	}
-}
-
-func (f *factoring) checkMemory() error {
-	need := f.cells() * kernel.CellSize
-	if f.Routine >= lapack.Eigen {
-		need += 4 * f.N * f.N * kernel.CellSize
-	}
-	if need > briefFactorCells*kernel.CellSize {
-		if free, _ := hostmem.Available(); free > 0 && need > free {
-			return fmt.Errorf("a factorisation of %d x %d cells needs %d bytes of the host's memory at once, and %d are free", f.M, f.N, need, free)
-		}
-	}
-	return nil
-}
-
-// runJob returns as soon as the run is cancelled. The job, which has its own memory, then ends unheeded.
-func runJob(r *exec.Runner, job *lapack.Job) int32 {
-	statuses := make(chan int32, 1)
-	var cause error
-	go func() {
-		defer func() {
-			if failure := recover(); failure != nil {
-				cause = fmt.Errorf("%v", failure)
-				close(statuses)
-			}
-		}()
-		statuses <- job.Run()
-	}()
-	select {
-	case status, ok := <-statuses:
-		if !ok {
-			r.Fail(errors.Join(ErrNoConvergence, cause))
-		}
-		return status
-	case <-r.Ctx.Done():
-		r.Fail(r.Ctx.Err())
-		return 0
-	}
-}
-
-// exchangeTurned copies a tile into a column-major matrix of so many rows, or else out of it.
-func exchangeTurned(turned []float64, rows int64, part tile.Rect, cells []float64, toTile bool) {
-	const band = 32
-	for top := int64(0); top < part.Rows; top += band {
-		for col := range part.Cols {
-			column := turned[(part.Col+col)*rows+part.Row:]
-			for row := top; row < min(top+band, part.Rows); row++ {
-				if toTile {
-					cells[row*part.Cols+col] = column[row]
-				} else {
-					column[row] = cells[row*part.Cols+col]
-				}
-			}
-		}
-	}
 }

@@ -204,7 +204,7 @@ func TestOnlyAGPUFallsBackAndOnlyWithoutRoom(t *testing.T) {
 		_, _, eigen := composite.Eigen(g, a)
 		_, _, _, svd := composite.SVD(g, a)
 		require.Equal(t, make([]error, 5), []error{inverse, cholesky, qr, eigen, svd})
-		want := 5
+		want := 3 // LU and Cholesky never do
 		if info := dev.Info(); info.Host || budget > 1<<20 && strings.HasPrefix(info.ID, "cuda") {
 			want = 0
 		}

@@ -1,19 +1,16 @@
 // Package linalg holds the kernels that factorise matrices.
+//
+// [Factor] hands a whole matrix to a library. The others work on blocks, and need no more than a [kernel.Gemm].
+// That adds and never subtracts, so they take the negative of what is left to factorise, and negate what they solve.
 package linalg
 
 import (
-	_ "embed"
 	"errors"
 
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/lapack"
 	"github.com/spillway-engine/spillway/internal/memory"
 )
-
-//go:embed factor.cu
-var factorSource string
-
-var signsCode = kernel.Load("signs", factorSource)
 
 // Factor is a [lapack.Job] in device memory. A GPU needs a [Solver] for it: see [FactorRoom].
 type Factor struct {
@@ -28,8 +25,10 @@ type Factor struct {
 type Solver interface {
 	// FactorWorkspace returns the bytes that p needs, or an error wrapping [errors.ErrUnsupported].
 	FactorWorkspace(p lapack.Problem) (int64, error)
-	// Factor queues f, and of a Solve only its LU.
+	// Factor queues f, but of a Solve only its LU, and of an Orthogonalise its QR.
 	Factor(f *Factor) error
+	// Expand queues the replacing of the reflectors of f by their Q.
+	Expand(f *Factor) error
 	// Substitute queues the solving of cols columns at b with the LU of f, or with its transpose.
 	Substitute(f *Factor, b memory.Buffer, cols int64, transposed bool) error
 }
@@ -54,14 +53,21 @@ func (f *Factor) OnGPU(g kernel.GPU) error {
 	if err := (&kernel.Fill{Dst: f.Status}).OnGPU(g); err != nil {
 		return err
 	}
-	if err := solver.Factor(f); err != nil || !f.Routine.Solves() {
+	if err := solver.Factor(f); err != nil {
 		return err
+	} else if f.Routine == lapack.Orthogonalise {
+		if err := g.Launch(upperCode, kernel.GridFor(f.N*f.N), kernel.Pointer(f.V), kernel.Pointer(f.A), kernel.Int(f.M), kernel.Int(f.N)); err != nil {
+			return err
+		}
+		return solver.Expand(f)
+	} else if !f.Routine.Solves() {
+		return nil
 	}
 	probe := f.B.From((f.RHS - 1) * f.M * kernel.CellSize)
 	if err := solver.Substitute(f, probe, 1, true); err != nil {
 		return err
 	}
-	if err := g.Launch(signsCode, kernel.GridFor(f.M), kernel.Pointer(probe), kernel.Int(f.M)); err != nil {
+	if err := (&Signs{Cells: probe, N: f.M}).OnGPU(g); err != nil {
 		return err
 	}
 	return solver.Substitute(f, f.B, f.RHS, false)

@@ -1,0 +1,108 @@
+package dense
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/spillway-engine/spillway/engine/internal/exec"
+	"github.com/spillway-engine/spillway/engine/internal/tile"
+	"github.com/spillway-engine/spillway/internal/hostmem"
+	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/lapack"
+)
+
+// onHost works on a copy in the host's memory, outside the budget. A dry run only moves the operands.
+func (f *factoring) onHost(r *exec.Runner) {
+	var operands [slots][]float64
+	compute := !r.Dry() && !r.Fail(f.checkMemory())
+	for slot := range slots {
+		if compute {
+			operands[slot] = make([]float64, f.shape(slot).Cells())
+		}
+		f.in[slot].eachTile(f.shape(slot), func(id int, part tile.Rect) {
+			r.ReadTile(f.in[slot].Matrix, id, func(cells []float64) { exchangeTurned(operands[slot], f.shape(slot), part, cells, false) })
+		})
+	}
+	start, status := r.Act.Now(), int32(0)
+	if compute && r.OK() {
+		status = runJob(r, &lapack.Job{Problem: f.Problem, A: operands[A], Values: operands[Values], B: operands[B], V: operands[V]})
+	}
+	r.FellBack(f.name, f.cells()*kernel.CellSize, start)
+	setStatus(r, f.status, status)
+	for slot := range slots {
+		f.out[slot].eachTile(f.shape(slot), func(id int, part tile.Rect) {
+			r.WriteTile(f.out[slot].View, id, func(cells []float64) { exchangeTurned(operands[slot], f.shape(slot), part, cells, true) })
+		})
+	}
+}
+
+func setStatus(r *exec.Runner, cell tile.View, status int32) {
+	r.WriteTile(cell, 0, func(word []float64) { word[0] = math.Float64frombits(uint64(uint32(status))) })
+}
+
+// eachTile visits the tiles, if there is a matrix, that hold an operand of the given shape. It counts their rows from the top.
+func (b rowsFrom) eachTile(s tile.Shape, visit func(id int, part tile.Rect)) {
+	if b.Matrix == nil {
+		return
+	}
+	for id := range b.In(s.Whole().Moved(b.top, 0)) {
+		visit(id, b.Bounds(id).Moved(-b.top, 0))
+	}
+}
+
+func (f *factoring) checkMemory() error {
+	need := f.cells() * kernel.CellSize
+	if f.Routine >= lapack.Eigen {
+		need += 4 * f.N * f.N * kernel.CellSize
+	}
+	if need > briefFactorCells*kernel.CellSize {
+		if free, _ := hostmem.Available(); free > 0 && need > free {
+			return fmt.Errorf("a factorisation of %d x %d cells needs %d bytes of the host's memory at once, and %d are free", f.M, f.N, need, free)
+		}
+	}
+	return nil
+}
+
+// runJob returns as soon as the run is cancelled. The job, which has its own memory, then ends unheeded.
+func runJob(r *exec.Runner, job *lapack.Job) int32 {
+	statuses := make(chan int32, 1)
+	var cause error
+	go func() {
+		defer func() {
+			if failure := recover(); failure != nil {
+				cause = fmt.Errorf("%v", failure)
+				close(statuses)
+			}
+		}()
+		statuses <- job.Run()
+	}()
+	select {
+	case status, ok := <-statuses:
+		if !ok {
+			r.Fail(errors.Join(ErrNoConvergence, cause))
+		}
+		return status
+	case <-r.Ctx.Done():
+		r.Fail(r.Ctx.Err())
+		return 0
+	}
+}
+
+// exchangeTurned copies a tile into a column-major matrix, or else out of it, as far as they meet.
+func exchangeTurned(turned []float64, s tile.Shape, part tile.Rect, cells []float64, toTile bool) {
+	const band = 32
+	end := min(part.Row+part.Rows, s.Rows)
+	for top := max(part.Row, 0); top < end; top += band {
+		for col := range part.Cols {
+			column := turned[(part.Col+col)*s.Rows:]
+			for row := top; row < min(top+band, end); row++ {
+				if cell := &cells[(row-part.Row)*part.Cols+col]; toTile {
+					*cell = column[row]
+				} else {
+					column[row] = *cell
+				}
+			}
+		}
+	}
+}

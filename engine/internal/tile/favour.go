@@ -1,0 +1,15 @@
+package tile
+
+import "math/bits"
+
+// Favour has the tiles in a range evicted after those of any other matrix: as late as working memory is if they are
+// in use, and else just before that, in a fixed order.
+func (v View) Favour(r Rect, inUse bool) {
+	for id := range v.In(r) {
+		if o := v.Tiles[id]; o != nil && inUse {
+			o.SetNextUse(1)
+		} else if o != nil {
+			o.SetNextUse(2 + uint64(bits.Reverse32(uint32(id))>>8))
+		}
+	}
+}
