@@ -12,7 +12,7 @@ import (
 	"github.com/spillway-engine/spillway/matrix"
 )
 
-// FromObject is an object of [Engine.Manager], of any format, and of any type but float16. It stays the caller's.
+// FromObject is an object of [Engine.Manager], of any format, and of any type that is not complex. It stays the caller's.
 // At each read a dense one is copied within the device, and a sparse one by way of the host.
 func FromObject(o *gpuobject.Object) Input {
 	if o == nil {

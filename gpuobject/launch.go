@@ -17,7 +17,7 @@ import (
 //
 //   - a [Request], for a pointer; a CSR object stands for three: values, column indices, row pointers;
 //   - a *[Constant], for a pointer;
-//   - a number or a bool, for a parameter of its size. An int suits both 32 and 64 bits.
+//   - a number or a bool, for a parameter of its size. An int suits both 32 and 64 bits, and a complex number a float2 or a double2.
 //
 // An object may be passed twice, and is acquired once. Arguments that do not suit the kernel, as far as the
 // device can tell, are [ErrArguments] and change no object. A card runs no threads for empty objects.
@@ -33,7 +33,7 @@ func Reduce[T matrix.Element](ctx context.Context, s *Scope, k *Kernel, args ...
 		return result, err
 	}
 	defer func() { err = errors.Join(err, s.Free(o)) }()
-	if err = s.launch(ctx, k, append(args[:len(args):len(args)], InOut(o)), kernel.CellSize); err != nil {
+	if err = s.launch(ctx, k, append(args[:len(args):len(args)], InOut(o)), int(max(kernel.CellSize, matrix.TypeOf[T]().Size()))); err != nil {
 		return result, err
 	}
 	d, err := ToHost[T](ctx, s, o)
@@ -136,6 +136,11 @@ func (c *call) addScalar(arg any) error {
 		p.Word = math.Float64bits(v.Float())
 	case v.Kind() == reflect.Float32:
 		p.Word = uint64(math.Float32bits(float32(v.Float())))
+	case v.Kind() == reflect.Complex128:
+		p.Word, p.High = math.Float64bits(real(v.Complex())), math.Float64bits(imag(v.Complex()))
+	case v.Kind() == reflect.Complex64:
+		c := complex64(v.Complex())
+		p.Word = uint64(math.Float32bits(real(c))) | uint64(math.Float32bits(imag(c)))<<32
 	case v.Kind() != reflect.Bool:
 		return fmt.Errorf("%w: pass In, Out or InOut of an object, a constant, a number or a bool, not %T", ErrArguments, arg)
 	case v.Bool():
@@ -217,11 +222,11 @@ func (p *param) is(declared kernel.ParamType) bool {
 	case declared.Pointer == p.scalar.IsValid():
 		return false
 	case !declared.Pointer:
-		return !declared.Number || p.scalar.CanFloat() == (declared.Name == "float" || declared.Name == "double")
+		return !declared.Number || !p.scalar.CanComplex() && p.scalar.CanFloat() == (declared.Name == "float" || declared.Name == "double")
 	case declared.Name == "float":
-		return p.typ == matrix.Float32
+		return p.typ == matrix.Float32 || p.typ == matrix.Complex64
 	case declared.Name == "double":
-		return p.typ == matrix.Float64
+		return p.typ == matrix.Float64 || p.typ == matrix.Complex128
 	}
 	return true
 }

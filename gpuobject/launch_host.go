@@ -13,6 +13,7 @@ import (
 var slicers = [...]func([]byte) reflect.Value{
 	matrix.Float64: sliceOf[float64], matrix.Float32: sliceOf[float32], matrix.Int32: sliceOf[int32],
 	matrix.Bool: sliceOf[bool], matrix.Int64: sliceOf[int64], matrix.Float16: sliceOf[matrix.Half],
+	matrix.Complex64: sliceOf[complex64], matrix.Complex128: sliceOf[complex128],
 }
 
 func sliceOf[T matrix.Element](bytes []byte) reflect.Value {

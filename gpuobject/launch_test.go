@@ -40,6 +40,16 @@ var inGo = map[string]any{
 			}
 		}
 	},
+	"turn": func(out []complex128, x []complex64, a complex64, n int32, b complex128) {
+		for i := range n {
+			out[i] = complex128(a*x[i]) + b
+		}
+	},
+	"complex_total": func(x []complex128, n int32, sum []complex128) {
+		for _, v := range x[:n] {
+			sum[0] += v
+		}
+	},
 	"add": func(cells []int32, n, amount int32) {
 		for i := range n {
 			cells[i] += amount

@@ -16,18 +16,18 @@ import (
 
 var errNotDense = errors.New("the object is CSR, and must be dense")
 
-var cellTypes = map[matrix.Type]typed.CellType{
-	matrix.Float64: typed.Float64Cell, matrix.Float32: typed.Float32Cell,
+var cellTypes = [...]typed.CellType{
+	matrix.Float64: typed.Float64Cell, matrix.Float32: typed.Float32Cell, matrix.Float16: typed.Float16Cell,
 	matrix.Int32: typed.Int32Cell, matrix.Bool: typed.BoolCell, matrix.Int64: typed.Int64Cell,
+	matrix.Complex64: typed.Complex64Cell, matrix.Complex128: typed.Complex128Cell,
 }
+
+func isComplex(t matrix.Type) bool { return t == matrix.Complex64 || t == matrix.Complex128 }
 
 // computable reports why the device cannot compute on such a matrix.
 func (s Spec) computable() error {
 	if s.Format == CSR {
 		return s.fail(errNotDense)
-	}
-	if _, ok := cellTypes[s.Type]; !ok {
-		return s.fail(fmt.Errorf("computing on %v: %w", s.Type, errors.ErrUnsupported))
 	}
 	return nil
 }
@@ -57,8 +57,17 @@ func (s *Scope) Fill(ctx context.Context, o *Object, value float64) error {
 	return s.draw(ctx, o, typed.FillCells{Law: typed.ConstantCells, A: value})
 }
 
+// FillComplex is [Scope.Fill] for an object of complex cells.
+func (s *Scope) FillComplex(ctx context.Context, o *Object, value complex128) error {
+	if spec, err := s.specOf(o); err == nil && !isComplex(spec.Type) {
+		return spec.fail(fmt.Errorf("cells of %v cannot hold a complex number", spec.Type))
+	}
+	return s.draw(ctx, o, typed.FillCells{Law: typed.ConstantCells, A: real(value), B: imag(value)})
+}
+
 // FillUniform fills a dense object with random numbers from low up to, but without, high. Integers
 // are rounded down. A seed gives the same matrix on every device, and in either dense format.
+// Here and in [Scope.FillNormal], the two parts of a complex cell are drawn independently.
 func (s *Scope) FillUniform(ctx context.Context, o *Object, low, high float64, seed uint64) error {
 	if !(low <= high) || math.IsInf(high-low, 0) || math.IsInf(low, 0) {
 		return fmt.Errorf("there are no uniform numbers from %v to %v", low, high)
@@ -100,14 +109,15 @@ func (s *Scope) Duplicate(ctx context.Context, o *Object) (*Object, error) {
 
 // Convert returns a copy of a dense object with cells of another type. A number becomes an integer
 // by dropping its fraction, and stops at the ends of the range; NaN becomes 0. All but zero become true.
+// A complex number converts only to another.
 func (s *Scope) Convert(ctx context.Context, o *Object, to matrix.Type) (*Object, error) {
 	return s.derived(ctx, o, func(old Spec) (Spec, error) {
 		next := old
 		next.Type = to
-		if err := old.computable(); err != nil {
-			return next, err
+		if isComplex(old.Type) && !isComplex(to) {
+			return next, old.fail(fmt.Errorf("converting %v to %v would lose the imaginary parts: %w", old.Type, to, errors.ErrUnsupported))
 		}
-		return next, next.computable()
+		return next, old.computable()
 	}, func(dst, src device.Buffer, old Spec) error {
 		k := &typed.Recast{Dst: dst, Src: src, To: cellTypes[to], From: cellTypes[old.Type], Rows: old.Rows, Cols: old.Cols}
 		return s.runAs(stats.Event{Kind: stats.Convert, Bytes: dst.Size, Object: old.Name, Detail: to.String()}, k)

@@ -145,6 +145,7 @@ func (l *HostLease) corner(spec Spec) ([][]string, error) {
 	show := [...]func([]byte, int64) string{
 		matrix.Float64: cellText[float64], matrix.Float32: cellText[float32], matrix.Int32: cellText[int32],
 		matrix.Bool: cellText[bool], matrix.Int64: cellText[int64], matrix.Float16: cellText[matrix.Half],
+		matrix.Complex64: cellText[complex64], matrix.Complex128: cellText[complex128],
 	}[spec.Type]
 	rows, cols, bytes := min(spec.Rows, dumpSide), min(spec.Cols, dumpSide), l.bytes
 	down, across := spec.Cols, int64(1)

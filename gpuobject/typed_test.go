@@ -43,8 +43,8 @@ func TestCellsAreConvertedOnTheDevice(t *testing.T) {
 	require.Equal(t, []int64{1<<62 + 1}, converted[int64](r, vector[int64](r, 1<<62+1)))
 	require.Equal(t, []float32{1<<60 + 1<<37}, converted[float32](r, vector[int64](r, 1<<60+1<<36+1)))
 
-	_, err := r.scope.Convert(t.Context(), x, matrix.Float16)
-	require.ErrorIs(t, err, errors.ErrUnsupported)
+	_, err := r.scope.Convert(t.Context(), x, matrix.Type(99))
+	require.ErrorContains(t, err, "there is no type 99")
 	_, err = r.scope.Convert(t.Context(), r.smallCSR(), matrix.Int32)
 	require.ErrorContains(t, err, "must be dense")
 	_, err = gpuobject.ToHost[int32](t.Context(), r.scope, x)
@@ -89,6 +89,9 @@ func TestOrderTransposeAndDuplicateOfEveryShape(t *testing.T) {
 		checkReorganising(r, shape[0], shape[1], func(i int64) float32 { return float32(i) })
 		checkReorganising(r, shape[0], shape[1], func(i int64) int32 { return int32(i) })
 		checkReorganising(r, shape[0], shape[1], func(i int64) bool { return i%3 == 0 })
+		checkReorganising(r, shape[0], shape[1], func(i int64) matrix.Half { return matrix.Half(31 * i) }) // NaNs among them
+		checkReorganising(r, shape[0], shape[1], func(i int64) complex64 { return complex(float32(i), -float32(i+1)) })
+		checkReorganising(r, shape[0], shape[1], func(i int64) complex128 { return complex(float64(i), -float64(i+1)) })
 	}
 }
 

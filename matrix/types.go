@@ -9,7 +9,7 @@ import (
 // Type is the type of a matrix's cells.
 type Type uint8
 
-// The types of cell. A Bool takes one byte, which is 0 or 1.
+// The types of cell. A Bool takes one byte, which is 0 or 1. A complex cell is its real part, and then its imaginary part.
 const (
 	Float64 Type = iota
 	Float32
@@ -17,12 +17,14 @@ const (
 	Bool
 	Int64
 	Float16
+	Complex64
+	Complex128
 )
 
 var types = [...]struct {
 	name string
 	size int64
-}{{"float64", 8}, {"float32", 4}, {"int32", 4}, {"bool", 1}, {"int64", 8}, {"float16", 2}}
+}{{"float64", 8}, {"float32", 4}, {"int32", 4}, {"bool", 1}, {"int64", 8}, {"float16", 2}, {"complex64", 8}, {"complex128", 16}}
 
 // Size returns the bytes in a cell, or zero if t is no type.
 func (t Type) Size() int64 {
@@ -41,7 +43,7 @@ func (t Type) String() string {
 
 // Element is the Go type of a cell.
 type Element interface {
-	float64 | float32 | int32 | bool | int64 | Half
+	float64 | float32 | int32 | bool | int64 | Half | complex64 | complex128
 }
 
 // TypeOf returns the Type whose cells are T.
@@ -57,6 +59,10 @@ func TypeOf[T Element]() Type {
 		return Int64
 	case *Half:
 		return Float16
+	case *complex64:
+		return Complex64
+	case *complex128:
+		return Complex128
 	}
 	return Float64
 }

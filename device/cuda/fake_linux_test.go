@@ -336,10 +336,20 @@ func (f *Fake) onCode(fn function, a []uintptr) status {
 	return success
 }
 
-// unpack returns a copy of a launch's parameters.
+// Function returns a handle to one of the Kernels, as a user would have it.
+func (f *Fake) Function(name string) uintptr {
+	const handle = 1 << 40
+	f.functions[handle] = f.Kernels[name]
+	return handle
+}
+
+// unpack returns a copy of a launch's parameters. Those that come one by one are taken to have 16 bytes.
 func unpack(params, address uintptr) (words []uint64, ok bool) {
 	if address == 0 {
-		return nil, true
+		for ; params != 0 && *at[uintptr](params) != 0; params += 8 {
+			words = append(words, at[[2]uint64](*at[uintptr](params))[:]...)
+		}
+		return words, true
 	}
 	extra := at[[5]uintptr](address)
 	return append(words, unsafe.Slice(at[uint64](extra[1]), *at[uintptr](extra[3])/8)...), params == 0 && extra[0] == 1 && extra[2] == 2 && extra[4] == 0

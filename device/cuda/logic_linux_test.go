@@ -194,6 +194,17 @@ func TestAKernelIsOneTicketOrNone(t *testing.T) {
 	b.Equal(2, b.fake.Calls("cuLaunchKernel"))
 }
 
+func TestAUsersKernelGetsBothHalvesOfANumber(t *testing.T) {
+	var got []uint64
+	b := newBench(t, func(f *cuda.Fake) { f.Kernels["own"] = func(words []uint64) { got = words } })
+	ticket := b.launch(onGPU(func(g kernel.GPU) error {
+		f := &kernel.Function{Handle: b.fake.Function("own"), Params: []int{8, 16, 4}}
+		return g.(kernel.Loader).LaunchForeign(f, kernel.Geometry{}, []kernel.Arg{{Word: 1}, {Word: 2, High: 3}, {Word: 4}})
+	}))
+	b.NoError(b.Wait(t.Context(), device.Compute, ticket))
+	b.Equal([]uint64{1, 0, 2, 3, 4, 0}, got)
+}
+
 func square(t *testing.T, dev device.Device, workspace device.Buffer) *kernel.Gemm {
 	a, c := kernel.View{Buffer: alloc(t, dev, 32), Stride: 2}, kernel.View{Buffer: alloc(t, dev, 32), Stride: 2}
 	return &kernel.Gemm{M: 2, N: 2, K: 2, A: a, B: a, C: c, Workspace: workspace}

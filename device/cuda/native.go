@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spillway-engine/spillway/device/internal/gpubase"
 	"github.com/spillway-engine/spillway/internal/dynlib"
@@ -66,13 +67,18 @@ func (c *caller) LaunchForeign(f *kernel.Function, g kernel.Geometry, args []ker
 	if err := c.addWords(args); err != nil {
 		return err
 	}
+	// Each parameter gets two words, of which the driver reads as many bytes as the kernel declares.
+	c.words = append(c.words, make([]uint64, len(args))...)
+	for i, arg := range slices.Backward(args) {
+		c.words[from+2*i], c.words[from+2*i+1] = c.words[from+i], arg.High
+	}
 	if f.Params == nil { // the driver takes as many as the kernel has
-		c.words = append(c.words, make([]uint64, max(0, maxArgs-len(args)))...)
+		c.words = append(c.words, make([]uint64, 2*max(0, maxArgs-len(args)))...)
 	}
 	to := len(c.words)
 	c.commands = append(c.commands, command{call: func() error {
 		c.pointers = c.pointers[:0]
-		for i := from; i < to; i++ {
+		for i := from; i < to; i += 2 {
 			c.pointers = append(c.pointers, dynlib.Address(&c.words[i]))
 		}
 		c.pointers = append(c.pointers, 0)

@@ -27,6 +27,20 @@ __kernel void row_sums(__global double* sums, __global const double* values, __g
   for (int at = pointers[INDEX]; at < pointers[INDEX + 1]; at++) sums[INDEX] += values[at];
 }
 
+__kernel void turn(__global double2* out, __global const float2* x, float2 a, int n, double2 b) {
+  if (INDEX >= n) return;
+  const float2 v = x[INDEX];
+  out[INDEX] = (double2)(a.x * v.x - a.y * v.y, a.x * v.y + a.y * v.x) + b;
+}
+
+// Runs as one work-group, with 16 bytes of local memory for each work-item.
+__kernel void complex_total(__global const double2* x, __local double2* terms, int n, __global double2* sum) {
+  if (INDEX < n) terms[INDEX] = x[INDEX];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (INDEX > 0) return;
+  for (int i = 0; i < n; i++) *sum += terms[i];
+}
+
 __kernel void geometry(__global int* out) {
   for (int i = 0; i < 3; i++) out[i] = get_num_groups(i), out[3 + i] = get_local_size(i);
 }

@@ -29,6 +29,22 @@ KERNEL add(int* cells, int n, int amount) {
   if (INDEX < n) cells[INDEX] += amount;
 }
 
+KERNEL turn(double2* out, const float2* x, float2 a, int n, double2 b) {
+  if (INDEX >= n) return;
+  const float2 v = x[INDEX];
+  out[INDEX].x = (a.x * v.x - a.y * v.y) + b.x;
+  out[INDEX].y = (a.x * v.y + a.y * v.x) + b.y;
+}
+
+// Runs as one block, with 16 bytes of shared memory for each thread.
+KERNEL complex_total(const double2* x, int n, double2* sum) {
+  extern __shared__ double2 terms[];
+  if (INDEX < n) terms[INDEX] = x[INDEX];
+  __syncthreads();
+  if (INDEX > 0) return;
+  for (int i = 0; i < n; i++) sum->x += terms[i].x, sum->y += terms[i].y;
+}
+
 KERNEL geometry(int* out) {
   int shared;
   asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(shared));

@@ -66,6 +66,8 @@ type Shape struct {
 type Arg struct {
 	Buffer memory.Buffer
 	Word   uint64
+	// High follows Word in memory. It is the second half of a number of 16 bytes, which only a user's kernel takes.
+	High uint64
 }
 
 // CellSize is the number of bytes in a cell.

@@ -28,7 +28,7 @@ func (b Buffer) From(offset int64) Buffer {
 
 // Element is a type that memory can be viewed as.
 type Element interface {
-	~float64 | ~float32 | ~int64 | ~uint64 | ~int32 | ~uint32 | ~uint16 | ~uint8 | ~bool
+	~float64 | ~complex64 | ~complex128 | ~float32 | ~int64 | ~uint64 | ~int32 | ~uint32 | ~uint16 | ~uint8 | ~bool
 }
 
 // View returns b as a slice of T that shares its memory. b must be aligned for T.

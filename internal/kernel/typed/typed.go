@@ -5,6 +5,8 @@ import (
 	_ "embed"
 	"math"
 
+	"github.com/x448/float16"
+
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/memory"
 )
@@ -18,7 +20,7 @@ var (
 	fillCellsCode = kernel.Load("fill_cells", typedSource)
 )
 
-// CellType is the type of a cell, for the kernels that take any. typed.cu has the same numbers.
+// CellType is the type of a cell, for the kernels that take any. typed.cu has the same numbers for the real ones.
 //
 // A number becomes an integer by dropping its fraction, and stops at the ends of
 // the range; NaN becomes 0. All but zero become true.
@@ -31,7 +33,24 @@ const (
 	Int32Cell
 	BoolCell
 	Int64Cell
+	Float16Cell
+	Complex64Cell
+	Complex128Cell
 )
+
+// parts returns the type of the numbers in a cell, and 1 if a cell is a pair of them, or else 0.
+func (t CellType) parts() (_ CellType, pair int64) {
+	switch t {
+	case Complex64Cell:
+		return Float32Cell, 1
+	case Complex128Cell:
+		return Float64Cell, 1
+	}
+	return t, 0
+}
+
+// numberSizes are in bytes.
+var numberSizes = [...]int64{Float64Cell: 8, Float32Cell: 4, Int32Cell: 4, BoolCell: 1, Int64Cell: 8, Float16Cell: 2}
 
 // MoveBytes copies Src to the start of Dst. Both start at a multiple of 8. They may overlap if Dst comes first.
 type MoveBytes struct{ Dst, Src memory.Buffer }
@@ -69,6 +88,7 @@ func (m *MoveBytes) inPieces(move func(dst, src memory.Buffer) error) (err error
 }
 
 // Recast copies the Rows x Cols cells of Src to Dst, in another type, and transposed if asked. They do not overlap.
+// If From is complex, so is To. Cells that keep their type keep their bits.
 type Recast struct {
 	Dst, Src   memory.Buffer
 	To, From   CellType
@@ -87,22 +107,27 @@ func (r *Recast) Name() string {
 // OnHost implements [kernel.Kernel].
 func (r *Recast) OnHost(h kernel.Host) error {
 	dst, src := h.Bytes(r.Dst), h.Bytes(r.Src)
-	get, put := cellReader(src, r.From), cellWriter(dst, r.To)
-	move := func(to, from int64) { put(to, get(from)) }
-	switch {
-	case r.From == Int64Cell && r.To == Int64Cell:
-		d, s := memory.View[int64](dst), memory.View[int64](src)
-		move = func(to, from int64) { d[to] = s[from] }
-	case r.From == Int64Cell && r.To == Float32Cell: // by way of float64 it would round twice
+	to, toPair := r.To.parts()
+	from, fromPair := r.From.parts()
+	get, put := cellReader(src, from), cellWriter(dst, to)
+	move := func(i, at int64) { put(i, get(at)) }
+	switch size := numberSizes[to]; {
+	case from == to:
+		move = func(i, at int64) { copy(dst[i*size:][:size], src[at*size:]) }
+	case from == Int64Cell && to == Float32Cell: // by way of float64 it would round twice
 		d, s := memory.View[float32](dst), memory.View[int64](src)
-		move = func(to, from int64) { d[to] = float32(s[from]) }
+		move = func(i, at int64) { d[i] = float32(s[at]) }
 	}
-	kernel.Split(h, r.Rows*r.Cols, 1, func(first, end int64) {
-		for to := first; to < end; to++ {
+	kernel.Split(h, r.Rows*r.Cols<<toPair, 1, func(first, end int64) {
+		for i := first; i < end; i++ {
+			cell, part := i>>toPair, i&toPair
 			if r.Transpose {
-				move(to, to%r.Rows*r.Cols+to/r.Rows)
+				cell = cell%r.Rows*r.Cols + cell/r.Rows
+			}
+			if part > fromPair {
+				put(i, 0)
 			} else {
-				move(to, to)
+				move(i, cell<<fromPair+part)
 			}
 		}
 	})
@@ -111,8 +136,10 @@ func (r *Recast) OnHost(h kernel.Host) error {
 
 // OnGPU implements [kernel.Kernel].
 func (r *Recast) OnGPU(g kernel.GPU) error {
-	return g.Launch(recastCode, kernel.GridFor(r.Rows*r.Cols), kernel.Pointer(r.Dst), kernel.Int(int64(r.To)), kernel.Pointer(r.Src), kernel.Int(int64(r.From)),
-		kernel.Int(r.Rows), kernel.Int(r.Cols), kernel.Bool(r.Transpose))
+	to, toPair := r.To.parts()
+	from, fromPair := r.From.parts()
+	return g.Launch(recastCode, kernel.GridFor(r.Rows*r.Cols<<toPair), kernel.Pointer(r.Dst), kernel.Int(int64(to)), kernel.Int(toPair),
+		kernel.Pointer(r.Src), kernel.Int(int64(from)), kernel.Int(fromPair), kernel.Int(r.Rows), kernel.Int(r.Cols), kernel.Bool(r.Transpose))
 }
 
 // CellLaw says what [FillCells] fills cells with. typed.cu has the same numbers.
@@ -120,13 +147,13 @@ type CellLaw uint8
 
 // The laws.
 const (
-	ConstantCells CellLaw = iota // A
+	ConstantCells CellLaw = iota // A, with B as the imaginary part
 	UniformCells                 // from A up to, but without, B
 	NormalCells                  // with mean A and standard deviation B
 )
 
 // FillCells fills Rows x Cols cells of Dst. A cell's value depends only on Seed and on its
-// place in the row-major order. The random bits are those of the generator SplitMix64.
+// place in the row-major order, in which a complex cell counts twice. The random bits are those of the generator SplitMix64.
 type FillCells struct {
 	Dst         memory.Buffer
 	Type        CellType
@@ -147,15 +174,20 @@ func (d *FillCells) Name() string {
 
 // OnHost implements [kernel.Kernel].
 func (d *FillCells) OnHost(h kernel.Host) error {
-	put, key, top := cellWriter(h.Bytes(d.Dst), d.Type), mixedBits(d.Seed, 0), d.top()
+	number, pair := d.Type.parts()
+	put, key, top := cellWriter(h.Bytes(d.Dst), number), mixedBits(d.Seed, 0), d.top()
 	unit := func(n int64) float64 { return float64(mixedBits(key, uint64(n))>>11) * 0x1p-53 }
-	kernel.Split(h, d.Rows*d.Cols, 1, func(first, end int64) {
+	kernel.Split(h, d.Rows*d.Cols<<pair, 1, func(first, end int64) {
 		for at := first; at < end; at++ {
 			n, v := at, d.A
-			if d.ColumnMajor {
-				n = at%d.Rows*d.Cols + at/d.Rows
+			if cell := at >> pair; d.ColumnMajor {
+				n = (cell%d.Rows*d.Cols+cell/d.Rows)<<pair + at&pair
 			}
 			switch d.Law {
+			case ConstantCells:
+				if at&pair != 0 {
+					v = d.B
+				}
 			case UniformCells:
 				if v = min(d.A+float64((d.B-d.A)*unit(n)), top); d.whole() {
 					v = math.Floor(v)
@@ -171,17 +203,23 @@ func (d *FillCells) OnHost(h kernel.Host) error {
 
 // OnGPU implements [kernel.Kernel].
 func (d *FillCells) OnGPU(g kernel.GPU) error {
-	return g.Launch(fillCellsCode, kernel.GridFor(d.Rows*d.Cols), kernel.Pointer(d.Dst), kernel.Int(int64(d.Type)), kernel.Int(d.Rows), kernel.Int(d.Cols),
+	number, pair := d.Type.parts()
+	return g.Launch(fillCellsCode, kernel.GridFor(d.Rows*d.Cols<<pair), kernel.Pointer(d.Dst), kernel.Int(int64(number)), kernel.Int(pair), kernel.Int(d.Rows), kernel.Int(d.Cols),
 		kernel.Bool(d.ColumnMajor), kernel.Int(int64(d.Law)), kernel.Double(d.A), kernel.Double(d.B), kernel.Double(d.top()), kernel.Bool(d.whole()),
 		kernel.Arg{Word: mixedBits(d.Seed, 0)})
 }
 
-func (d *FillCells) whole() bool { return d.Type != Float64Cell && d.Type != Float32Cell }
+func (d *FillCells) whole() bool {
+	return d.Type == Int32Cell || d.Type == Int64Cell || d.Type == BoolCell
+}
 
 // top returns the largest uniform value, which rounding to the cell's type leaves below B.
 func (d *FillCells) top() float64 {
-	if d.Type == Float32Cell {
+	switch number, _ := d.Type.parts(); number {
+	case Float32Cell:
 		return max(d.A, float64(math.Nextafter32(float32(d.B), float32(math.Inf(-1)))))
+	case Float16Cell:
+		return max(d.A, float64(halfBelow(nearestHalf(d.B)).Float32()))
 	}
 	return max(d.A, math.Nextafter(d.B, math.Inf(-1)))
 }
@@ -204,6 +242,9 @@ func cellReader(mem []byte, t CellType) func(at int64) float64 {
 		return readerOf(memory.View[int64](mem))
 	case BoolCell:
 		return func(at int64) float64 { return float64(min(mem[at], 1)) }
+	case Float16Cell:
+		all := memory.View[float16.Float16](mem)
+		return func(at int64) float64 { return float64(all[at].Float32()) }
 	}
 	return readerOf(memory.View[float64](mem))
 }
@@ -224,6 +265,9 @@ func cellWriter(mem []byte, t CellType) func(at int64, v float64) {
 	case BoolCell:
 		all := memory.View[bool](mem)
 		return func(at int64, v float64) { all[at] = v != 0 }
+	case Float16Cell:
+		all := memory.View[float16.Float16](mem)
+		return func(at int64, v float64) { all[at] = nearestHalf(v) }
 	}
 	all := memory.View[float64](mem)
 	return func(at int64, v float64) { all[at] = v }
@@ -242,4 +286,25 @@ func saturatingWriter[T int32 | int64](all []T, most T) func(int64, float64) {
 			all[at] = T(v)
 		}
 	}
+}
+
+// nearestHalf rounds only once: an inexact float32 on the way is made odd, so that it cannot pass for a tie.
+func nearestHalf(v float64) float16.Float16 {
+	f := float32(v)
+	if rest := v - float64(f); (rest < 0 || rest > 0) && math.Float32bits(f)&1 == 0 {
+		f = math.Nextafter32(f, float32(math.Copysign(math.Inf(1), rest)))
+	}
+	return float16.Fromfloat32(f)
+}
+
+// halfBelow returns the next number down, if there is one.
+func halfBelow(h float16.Float16) float16.Float16 {
+	const sign = 1 << 15
+	switch {
+	case h.IsInf(-1):
+		return h
+	case h.Float32() > 0:
+		return h - 1
+	}
+	return (h | sign) + 1
 }
