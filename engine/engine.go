@@ -48,7 +48,8 @@ const (
 	// Double keeps everything in float64.
 	Double Precision = iota
 	// Single keeps dense matrices of several rows and columns in float32, which halves their memory
-	// and their traffic. Vectors, scalars and sparse matrices stay in float64, as do sums in progress.
+	// and their traffic. Vectors, scalars and sparse matrices stay in float64, as do sums in progress
+	// and matrices that may hold indices, counts or ids above 2^24.
 	Single
 )
 

@@ -33,7 +33,7 @@ func FromObject(o *gpuobject.Object) Input {
 			}
 			return FromCSR(m).matrix(ctx, g)
 		case spec.Type == matrix.Float64 && spec.Format == gpuobject.RowMajor:
-			return g.Apply(dense.Adopt{Object: o}), g.Err()
+			return flow.Surveyed(g, g.Apply(dense.Adopt{Object: o})), g.Err()
 		}
 		wide, err := r.Scope.Convert(ctx, o, matrix.Float64)
 		if err != nil {
@@ -43,7 +43,10 @@ func FromObject(o *gpuobject.Object) Input {
 		if err := r.Scope.SetOrder(ctx, wide, gpuobject.RowMajor); err != nil {
 			return nil, err
 		}
-		return g.Apply(dense.Adopt{Object: wide}), g.Err()
+		if spec.Type.Size() <= matrix.Float32.Size() && spec.Type != matrix.Int32 && flow.KeepsSingles(g, spec.Rows, spec.Cols) {
+			return g.Apply(dense.Adopt{Object: wide, Type: matrix.Float32}), g.Err()
+		}
+		return flow.Surveyed(g, g.Apply(dense.Adopt{Object: wide})), g.Err()
 	}}
 }
 

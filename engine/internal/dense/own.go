@@ -6,6 +6,7 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // The operators that meet the calling program's own functions and objects.
@@ -147,8 +148,11 @@ func objectOf(r *exec.Runner, v tile.View, part tile.Rect) (_ *gpuobject.Object,
 	return block.Tiles[0], block
 }
 
-// Adopt copies a row-major object of float64 into tiles.
-type Adopt struct{ Object *gpuobject.Object }
+// Adopt copies a row-major object of float64 into tiles of the given type.
+type Adopt struct {
+	Object *gpuobject.Object
+	Type   matrix.Type
+}
 
 func (a Adopt) Traits([]tile.Shape) op.Traits {
 	return op.Traits{Name: "from object", Shape: tile.Sized(a.Object.Spec().Rows, a.Object.Spec().Cols), Ends: true}
@@ -156,7 +160,7 @@ func (a Adopt) Traits([]tile.Shape) op.Traits {
 
 func (a Adopt) Run(r *exec.Runner, out, _ []tile.View) {
 	s := a.Traits(nil).Shape
-	out[0] = r.NewGrid("(input)", r.Cut(s), r.TypeOf(s))
+	out[0] = r.NewGrid("(input)", r.Cut(s), a.Type)
 	lent(r, a.Object, func(v tile.View) { copyInto(r, out[0], v, piece{from: s.Whole()}) })
 }
 

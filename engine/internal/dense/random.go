@@ -15,13 +15,17 @@ type Random struct {
 	shape  tile.Shape
 	top    int64
 	single bool
+	most   float64
 	// draw returns the function that makes the kernel for a range of the whole matrix.
 	draw func() exec.Draw
 }
 
+// Most returns a bound on the magnitude of the cells, or 0 if there is none.
+func (d Random) Most() float64 { return d.most }
+
 // Uniform returns numbers from low to high.
 func Uniform(s tile.Shape, low, high float64, seed int64) Random {
-	return Random{name: "rand", shape: s, single: true, draw: func() exec.Draw {
+	return Random{name: "rand", shape: s, single: true, most: max(low, -low, high, -high), draw: func() exec.Draw {
 		stream := prng.NewStream(s.Rows, s.Cols, seed)
 		return func(dst kernel.View, p tile.Rect) kernel.Kernel {
 			return &prng.Random{Dst: dst, Stream: stream, Row: p.Row, Col: p.Col, Rows: p.Rows, Cols: p.Cols, Low: low, High: high}

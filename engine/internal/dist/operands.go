@@ -72,7 +72,7 @@ func (s *splitter) whole(x *flow.Node) *flow.Node {
 	switch {
 	case p.whole != nil:
 	case p.layout == byRows && x.Pending():
-		p.whole = l.Retain(s.gatherLocal(p))
+		p.whole = l.Retain(flow.Holding(s.gatherLocal(p), x.Wholes()))
 	default:
 		p.whole = l.Retain(flow.CopyRows(l, s.plain, x, 0, x.Rows()))
 	}
@@ -136,6 +136,7 @@ func (s *splitter) placed(piece *flow.Node, top, height int64) (rows *flow.Node,
 	first, count := s.share(to)
 	if s.layoutOf(piece) == byRows && !piece.Is(op.Repeated) {
 		rows = s.recut(band{s.parts[piece].rows, s.cuts(piece.Rows()), piece.Cols(), piece.MaybeSparse()}, to)
+		flow.Holding(rows, piece.Wholes())
 	} else if all := s.whole(piece); count > 0 {
 		rows = s.local.Slice(all, first, 0, count, piece.Cols())
 	}

@@ -17,6 +17,11 @@ func (s *splitter) Apply(o op.Operator, args []*flow.Node) *flow.Node {
 		return nil
 	}
 	defer s.local.Unwind(s.local.Mark())
+	for _, arg := range args {
+		if s.isSplit(arg) { // its rows are rounded as the whole is
+			flow.Holding(s.parts[arg].rows, arg.Wholes())
+		}
+	}
 	switch t.Access {
 	case op.Repeated:
 		return s.divide(s.plain.Fill(t.Rows, t.Cols, args[0]))

@@ -35,7 +35,11 @@ func (g *Graph) Apply(o op.Operator, args ...*Node) *Node {
 		return n
 	}
 	if c, ok := o.(interface{ expand(*Graph, []*Node) *Node }); ok {
-		return c.expand(g.plain, slices.Clone(args))
+		n := c.expand(g.plain, slices.Clone(args))
+		if g.r.Single && g.TraitsOf(o, args).Access == op.SumOfCells {
+			standsFor(g, n, o, args...)
+		}
+		return n
 	}
 	return add(g, o, args...)
 }
@@ -76,7 +80,7 @@ func offer[T op.Operator](g *Graph, o T, args ...*Node) *Node {
 	if g.transform == nil {
 		return nil
 	}
-	return g.transform.Apply(o, slices.Clone(args))
+	return standsFor(g, g.transform.Apply(o, slices.Clone(args)), o, args...)
 }
 
 // add enters a new node as a temporary, or returns an older one of the same value. An empty one is stored from the start.
@@ -98,8 +102,11 @@ func add(g *Graph, o op.Operator, args ...*Node) *Node {
 		return g.Keep(older)
 	}
 	n := g.Keep(g.spares.take())
-	if n.op, n.traits, n.site, n.partlySparse = o, t, g.r.Site, t.GivesSparse; t.TakesSingle {
-		n.cells = g.r.TypeOf(t.Shape)
+	if n.op, n.traits, n.site, n.partlySparse = o, t, g.r.Site, t.GivesSparse; g.r.Single {
+		n.wholes = wholesOf(o, &n.traits, args)
+	}
+	if t.TakesSingle {
+		n.cells = typeFor(g, n, args)
 	}
 	if n.lineage, n.args = l, append(n.inline[:0], args...); l != nil {
 		l.node, l.life, l.refs = n, n.life, l.refs+1

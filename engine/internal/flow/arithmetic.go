@@ -94,7 +94,7 @@ func (g *Graph) Map(f *cell.Func, args ...*Node) *Node {
 		return n
 	}
 	if slices.ContainsFunc(args, func(arg *Node) bool { return arg.sparse || arg.fillsZeros || arg.chain != nil }) {
-		return mapWithSparse(g.plain, f, slices.Clone(args))
+		return standsFor(g, mapWithSparse(g.plain, f, slices.Clone(args)), pass.Map{Func: f}, args...)
 	}
 	if large && !g.unfused {
 		if n := mapViews(g.plain, f, slices.Clone(args)); n != nil {
@@ -128,7 +128,7 @@ func (g *Graph) Reduce(reduction kernel.Reduction, over op.Axis, x *Node) *Node 
 		return n
 	}
 	if x.sparse {
-		return reduceSparse(g.plain, o, x)
+		return standsFor(g, reduceSparse(g.plain, o, x), o, x)
 	}
 	if n := reduceFilled(g.plain, o, x); n != nil {
 		return n
@@ -209,7 +209,7 @@ func multiply(g *Graph, a, b *Node) *Node {
 	case m == 0 || k == 0 || n == 0:
 		return g.Fill(m, n, g.Const(0))
 	case a.sparse || b.sparse:
-		return multiplySparse(g, a, b)
+		return standsFor(g, multiplySparse(g, a, b), dense.Product{}, a, b)
 	case k == 1:
 		return g.Map(cell.Mul, a, b)
 	case n == 1 && (flipLeft || m == 1 && a.Is(op.Repeated)):

@@ -131,11 +131,16 @@ func (g *Graph) Import(cols int64, read func(dst []float64) (int, error)) (*Node
 
 // ImportSized is [Graph.Import] for a matrix of known shape, which is read straight into its tiles.
 func (g *Graph) ImportSized(rows, cols int64, read func(dst []float64) (int, error)) (*Node, error) {
-	n := add(g, dense.Import{Shape: tile.Sized(rows, cols), Read: read})
-	if g.r.TypeOf(n.Shape()) != n.cells {
-		n = add(g, dense.Narrow{}, n)
+	o, w := dense.Import{Shape: tile.Sized(rows, cols), Read: read}, Wholes(0)
+	if g.r.Single {
+		o.Read = func(dst []float64) (int, error) {
+			n, err := read(dst)
+			w = w.With(dst[:n]...)
+			return n, err
+		}
 	}
-	return n, g.r.Err()
+	n := add(g, o)
+	return narrowed(g, Holding(n, w)), g.r.Err()
 }
 
 // FromCells returns a matrix that holds a copy of rows x cols cells.
@@ -157,13 +162,17 @@ func (g *Graph) FromCells(rows, cols int64, cells []float64) (*Node, error) {
 
 // FromCSR returns a copy of a valid matrix, which is sparse whatever its density.
 func FromCSR(g *Graph, m *csr.Matrix) (*Node, error) {
-	return add(g, sparse.Import{Name: "from host", Shape: tile.Sized(m.Rows, m.Cols), Fill: func(_ *exec.Runner, put sparse.Put) {
+	n := add(g, sparse.Import{Name: "from host", Shape: tile.Sized(m.Rows, m.Cols), Fill: func(_ *exec.Runner, put sparse.Put) {
 		for e := range m.All() {
 			if !put(e.Row, e.Col, e.Value) {
 				return
 			}
 		}
-	}}), g.r.Err()
+	}})
+	if g.r.Single {
+		n.wholes = n.wholes.With(m.Values...)
+	}
+	return n, g.r.Err()
 }
 
 // ToCSR returns the non-zeros of x.

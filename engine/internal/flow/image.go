@@ -31,9 +31,10 @@ type Image struct {
 
 // NodeImage is a [Node].
 type NodeImage struct {
-	Name  string
-	Shape tile.Shape
-	Cells matrix.Type
+	Name   string
+	Shape  tile.Shape
+	Cells  matrix.Type
+	Wholes Wholes
 	// Matrix is set for a stored node, and Foreign for one that a transform makes again. Any other is described by its traits.
 	Matrix   int
 	Grid     tile.Grid
@@ -100,7 +101,7 @@ func (s *Snapshot) Add(n *Node) int {
 	}
 	t := &n.traits
 	image := NodeImage{
-		Name: n.name, Shape: t.Shape, Cells: n.cells, Value: math.Float64bits(n.value), Known: n.known, Uniform: n.uniform, FillsZeros: n.fillsZeros,
+		Name: n.name, Shape: t.Shape, Cells: n.cells, Wholes: n.wholes, Value: math.Float64bits(n.value), Known: n.known, Uniform: n.uniform, FillsZeros: n.fillsZeros,
 		Lazy: n.lazy, ByParts: n.byParts, PartlySparse: n.partlySparse, Borrowed: n.borrowed != nil,
 		Packed: n.packed, Weight: n.weight, Formula: s.Add(n.formula), Nearness: uint8(n.nearness),
 	}
@@ -224,7 +225,7 @@ func Restore(g *Graph, image *Image, f *checkpoint.Folder, saved Saved, foreign 
 	for i := range image.Nodes {
 		if image.Nodes[i].Foreign {
 			nodes = append(nodes, foreign(i+1))
-			nodes[i].name = image.Nodes[i].Name
+			nodes[i].name, nodes[i].wholes = image.Nodes[i].Name, image.Nodes[i].Wholes
 		} else {
 			nodes = append(nodes, image.Nodes[i].restore(g, nodes, matrices))
 		}
@@ -250,7 +251,7 @@ func Restore(g *Graph, image *Image, f *checkpoint.Folder, saved Saved, foreign 
 
 func (image *NodeImage) restore(g *Graph, earlier []*Node, matrices []*tile.Matrix) *Node {
 	n := g.Keep(g.spares.take())
-	n.name, n.cells, n.partlySparse = image.Name, image.Cells, image.PartlySparse
+	n.name, n.cells, n.wholes, n.partlySparse = image.Name, image.Cells, image.Wholes, image.PartlySparse
 	if image.Matrix > 0 {
 		v := tile.View{Matrix: matrices[image.Matrix-1], Grid: image.Grid, Flipped: image.Flipped}
 		v.Retain()

@@ -15,6 +15,7 @@ type Node struct {
 	args   []*Node
 	inline [3]*Node // room for args
 	cells  matrix.Type
+	wholes Wholes
 	sparse bool
 	// partlySparse says that it is put together from parts of which some may be sparse.
 	partlySparse bool

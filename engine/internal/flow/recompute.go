@@ -114,7 +114,7 @@ func takesRows(n *Node, arg int) bool {
 
 // duplicate returns a new node, with no reference yet, that computes n from the same stored matrices.
 func duplicate(g *Graph, n *Node, readers map[*Node]int) *Node {
-	twin := &Node{op: n.op, traits: n.traits, cells: n.cells, site: n.site, name: n.name}
+	twin := &Node{op: n.op, traits: n.traits, cells: n.cells, wholes: n.wholes, site: n.site, name: n.name}
 	twin.args = append(twin.inline[:0], n.args...)
 	for _, arg := range twin.args {
 		arg.refs++

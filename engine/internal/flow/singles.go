@@ -4,7 +4,10 @@ import (
 	"slices"
 
 	"github.com/spillway-engine/spillway/engine/internal/dense"
+	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
+	"github.com/spillway-engine/spillway/internal/cell"
+	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/vector"
 	"github.com/spillway-engine/spillway/matrix"
 )
@@ -22,6 +25,26 @@ func KeepsSingles(g *Graph, rows, cols int64) bool {
 // ImportSingles is [Graph.ImportSized] for float32, and a shape that [KeepsSingles].
 func ImportSingles(g *Graph, rows, cols int64, read func(dst []float32) (int, error)) (*Node, error) {
 	return add(g, dense.Import{Shape: tile.Sized(rows, cols), Singles: read}), g.r.Err()
+}
+
+// narrowed returns a new input of float64 in the type that suits it.
+func narrowed(g *Graph, n *Node) *Node {
+	if typeFor(g, n, nil) == n.cells {
+		return n
+	}
+	return add(g, dense.Narrow{}, n)
+}
+
+// Surveyed is for a new input of float64 whose cells the host has not seen. In single precision the device looks through them.
+func Surveyed(g *Graph, n *Node) *Node {
+	if !g.r.Single || n.Cells() == 0 {
+		return n
+	}
+	g, n.wholes = g.plain, exactInDouble // so that nothing is rounded yet
+	size := g.Map(cell.Abs, n)
+	whole := g.Map(cell.And, g.Map(cell.Equal, size, g.Map(cell.Floor, size)), g.Map(cell.Less, size, g.Const(float64(exactInDouble))))
+	largest := ValueOf(g, g.Reduce(kernel.Max, op.All, g.Map(cell.IfElse, whole, size, g.Const(-0.5))))
+	return narrowed(g, Holding(n, Wholes(0).With(largest)))
 }
 
 // ExportSingles is [Graph.Export] for float32. It rounds a matrix that is kept as float64.

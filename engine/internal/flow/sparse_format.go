@@ -88,11 +88,11 @@ func flip(g *Graph, x *Node) *Node {
 	switch p := x.postponed(); p.kind {
 	case built:
 		g.stored[x].Retain()
-		return leaf(g, g.r.Transposed(g.stored[x]))
+		return Holding(leaf(g, g.r.Transposed(g.stored[x])), x.wholes)
 	case turned:
 		return g.Keep(x.args[0])
 	default:
-		return postpone(g, postponed{kind: turned, Shape: p.T(), most: p.most}, x)
+		return Holding(postpone(g, postponed{kind: turned, Shape: p.T(), most: p.most}, x), x.wholes)
 	}
 }
 

@@ -280,7 +280,9 @@ func SetCell(g *Graph, n *Node, row, col int64, v float64) bool {
 		g.history.release(n.lineage)
 		n.lineage = nil
 	}
-	c.Values[row*n.Cols()+col] = v
+	if c.Values[row*n.Cols()+col] = v; g.r.Single {
+		n.wholes = n.wholes.With(v)
+	}
 	c.uses++
 	g.host.count(g.r.Site, 1)
 	return true
@@ -300,7 +302,9 @@ func fromHost(g *Graph, s tile.Shape, fill func(cells []float64), how nearness) 
 		return nil
 	}
 	n, c := g.Keep(g.spares.take()), newHostCopy(g, s)
-	fill(c.Values)
+	if fill(c.Values); g.r.Single {
+		n.wholes = n.wholes.With(c.Values...)
+	}
 	n.site = g.r.Site
 	liveOnHost(g, n, c, how)
 	return n

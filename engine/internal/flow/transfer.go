@@ -31,14 +31,16 @@ func Tiles(g *Graph, x *Node) tile.View {
 // The values are sound only if the graph then syncs without an error.
 func Share(g *Graph, x *Node) (*tile.Shared, error) {
 	if v := Tiles(g, x); g.r.OK() {
-		return g.r.Share(v), nil
+		k := g.r.Share(v)
+		k.Wholes = float64(x.Wholes())
+		return k, nil
 	}
 	return nil, g.r.Err()
 }
 
 // Borrow returns a shared matrix as a node, and copies nothing.
 func Borrow(g *Graph, k *tile.Shared) *Node {
-	n := leaf(g, g.r.Borrow(k))
+	n := Holding(leaf(g, g.r.Borrow(k)), Wholes(k.Wholes))
 	if !n.sparse && n.cells == matrix.Float64 && n.Cells() > 0 && n.Cells() <= min(dense.MostTinyTerms, g.r.TileCells) {
 		n.borrowed, n.nearness = k, reachable
 	}
@@ -61,6 +63,7 @@ func (l Loans) Add(g *Graph, x *Node) {
 	if v := Tiles(g, x); g.r.OK() {
 		v.Retain()
 		l[x] = loan{v, tile.Lend(v)}
+		l[x].shared.Wholes = float64(x.Wholes())
 	}
 }
 
@@ -88,7 +91,7 @@ func CopyRows(g, from *Graph, x *Node, first, rows int64) *Node {
 	}
 	mark, tiles := g.Mark(), viewOf(from, x)
 	tiles.Retain()
-	source := leaf(g, tiles)
+	source := Holding(leaf(g, tiles), x.Wholes())
 	var n *Node
 	if source.name = x.name; x.sparse {
 		n = arrange(g, "copy", part.Shape, true, []*Node{source}, sparse.Picked(part))
@@ -110,6 +113,14 @@ var errUnwanted = errors.New("no more is wanted")
 // Receive returns a copy of x, which is a node of a graph on another manager.
 // Where both graphs cut it alike, its tiles go over as they are.
 func Receive(g, from *Graph, x *Node) (*Node, error) {
+	n, err := receive(g, from, x)
+	if err == nil && from.r.Single {
+		n.wholes = x.Wholes()
+	}
+	return n, err
+}
+
+func receive(g, from *Graph, x *Node) (*Node, error) {
 	switch v := Tiles(from, x); {
 	case !from.r.OK():
 		return nil, from.r.Err()
@@ -123,7 +134,7 @@ func Receive(g, from *Graph, x *Node) (*Node, error) {
 			}), x)
 			r.Fail(from.r.Err())
 		}}), g.r.Err()
-	case !x.sparse && (from.r.TileCells != g.r.TileCells || v.Type != g.r.TypeOf(v.Shape)):
+	case !x.sparse && (from.r.TileCells != g.r.TileCells || v.Type != g.r.TypeOf(v.Shape) || from.r.Single != g.r.Single):
 		return receiveCells(g, from, x)
 	default:
 		return add(g, dense.Duplicate{Of: v, From: from.r}), g.r.Err()

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/spillway-engine/spillway/engine/internal/composite"
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/internal/ir"
 	"github.com/spillway-engine/spillway/internal/modelfile"
@@ -135,7 +134,11 @@ func importOpen(m *machine, path string, opts matio.Options, r *matio.Reader) (v
 	if err != nil {
 		return value{}, err
 	}
-	return v.named(r.Names()), m.job.Notify(r.Notices())
+	notices := r.Notices()
+	if n := v.node; n.Wholes().Wide() && !n.MaybeSparse() && flow.KeepsSingles(m.g, n.Rows(), n.Cols()) {
+		notices = append(notices, path+": kept it in float64, since it has whole numbers above 2^24, which float32 would round")
+	}
+	return v.named(r.Names()), m.job.Notify(notices)
 }
 
 func importFile(m *machine, path string, r *matio.Reader) (value, error) {
@@ -143,7 +146,7 @@ func importFile(m *machine, path string, r *matio.Reader) (value, error) {
 	var err error
 	switch size := (shape{max(r.Rows(), 0), r.Cols()}); {
 	case r.Sparse() && size.cells() > 0:
-		n, err = composite.ReadEntries(m.g, size.rows, size.cols, r.ReadEntries)
+		n, err = importEntries(m, size, r.ReadEntries)
 	case size.check() != nil:
 		err = fmt.Errorf("%s: %w", path, size.check())
 	case r.Rows() == 0 || size.cols == 0:

@@ -153,7 +153,11 @@ func sample(m *machine, c *ir.Call, args []value) (value, error) {
 	if err := (shape{size, 1}).check(); err != nil {
 		return value{}, err
 	}
-	return matrixValue(composite.Sample(m.g, population, size, replace.boolOr(false), seedOf(m, seed))), nil
+	n := composite.Sample(m.g, population, size, replace.boolOr(false), seedOf(m, seed))
+	if m.g.Runner().Single {
+		flow.Holding(n, flow.Wholes(population))
+	}
+	return matrixValue(n), nil
 }
 
 func sequence(m *machine, _ *ir.Call, args []value) (value, error) {

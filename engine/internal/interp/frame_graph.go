@@ -82,7 +82,7 @@ func importCoded(m *machine, x *frames.Matrix) (value, error) {
 	if size.cells() == 0 || !csr.PreferSparse(size.rows, size.cols, x.MostNonZeros()) {
 		return importCells(m, size, x.Read)
 	}
-	n, err := composite.ReadEntries(m.g, size.rows, size.cols, frames.Entries[csr.Entry](x))
+	n, err := importEntries(m, size, frames.Entries[csr.Entry](x))
 	return matrixValue(n), err
 }
 

@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 
-	"github.com/spillway-engine/spillway/engine/internal/composite"
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/internal/ir"
 	"github.com/spillway-engine/spillway/internal/ranks"
@@ -60,7 +59,7 @@ func importShared(m *machine, path string, opts matio.Options, r *matio.Reader) 
 		}
 		return v, m.job.AgreeOnCells("the content of "+path, v.node)
 	case r.Sparse():
-		n, err = composite.ReadEntries(m.g, size.rows, size.cols, r.ReadEntries)
+		n, err = importEntries(m, size, r.ReadEntries)
 	case size.check() != nil:
 		err = fmt.Errorf("%s: %w", path, size.check())
 	default:

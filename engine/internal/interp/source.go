@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/spillway-engine/spillway/csr"
 	"github.com/spillway-engine/spillway/engine/internal/composite"
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/matrix/matio"
@@ -32,10 +33,31 @@ func fileSource(path string, size shape, r *matio.Reader) cellSource {
 
 // importSplit makes a matrix of which each rank keeps its own rows, if it is large.
 func (s cellSource) importSplit(m *machine) (*flow.Node, error) {
-	return composite.ReadRows(m.g, s.rows, s.cols, func(g *flow.Graph, first, rows int64) *flow.Node {
+	var own flow.Wholes
+	n, err := composite.ReadRows(m.g, s.rows, s.cols, func(g *flow.Graph, first, rows int64) *flow.Node {
 		n, _ := s.importRows(m, g, first, rows) // the graph keeps the error
+		own = n.Wholes()
 		return n
 	})
+	if err != nil || !m.g.Runner().Single {
+		return n, err
+	}
+	all, err := m.job.Largest(int64(own))
+	return flow.Holding(n, flow.Wholes(all)), err
+}
+
+// importEntries is [composite.ReadEntries], and notes the whole numbers that single precision must keep.
+func importEntries(m *machine, size shape, read func([]csr.Entry) (int, error)) (*flow.Node, error) {
+	var w flow.Wholes
+	single := m.g.Runner().Single
+	n, err := composite.ReadEntries(m.g, size.rows, size.cols, func(dst []csr.Entry) (int, error) {
+		n, err := read(dst)
+		for i := 0; i < n && single; i++ {
+			w = w.With(dst[i].Value)
+		}
+		return n, err
+	})
+	return flow.Holding(n, w), err
 }
 
 // importRows makes a matrix in g of so many rows, from first on.
@@ -46,7 +68,7 @@ func (s cellSource) importRows(m *machine, g *flow.Graph, first, rows int64) (*f
 	}
 	if file := keepInPlace(m, bytes, s.file); file != nil {
 		defer file.Release()
-		return flow.InFile(g, rows, s.cols, file, first*s.cols)
+		return flow.InFile(g, rows, s.cols, file, first*s.cols, single)
 	}
 	if first > 0 {
 		g.Runner().Fail(s.skip(first))

@@ -123,6 +123,8 @@ type Shared struct {
 	refs *atomic.Int64 // of the tiles, which several views may have
 	// OnHost is a copy of the cells, once a run has wanted one.
 	OnHost atomic.Pointer[[]float64]
+	// Wholes is what the graph that made it knew of its whole numbers.
+	Wholes float64
 }
 
 // Shape returns the size of the matrix.
