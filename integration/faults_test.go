@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -18,6 +19,7 @@ import (
 	"github.com/spillway-engine/spillway/engine"
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/diskfault"
+	"github.com/spillway-engine/spillway/matrix/matio"
 	"github.com/spillway-engine/spillway/plans"
 )
 
@@ -44,7 +46,15 @@ func eachJob(t *testing.T, test func(t *testing.T, dev device.Device, j job)) {
 	// The factor's cells are 0 and 1, so that no step rounds. The columns of the tall matrix are orthogonal, and of length 40.
 	factor := tabulate(dims{72, 72}, func(i, j int) float64 { return oneIf(i == j || i == j+1 || i == j+40) })
 	tall := tabulate(dims{4800, 3}, func(i, j int) float64 { return oneIf(i%3 == j) })
+	file := filepath.Join(t.TempDir(), "x.npy")
+	w, err := matio.Create(file, 400, 48, matio.Options{})
+	require.NoError(t, err)
+	require.NoError(t, errors.Join(w.Write(dense.cells), w.Commit()))
 	for name, j := range map[string]job{
+		"a file in place": {
+			parse(t, `X = read($X); Z = exp(X * 0) + X; stored = time(); write(t(X) %*% rowSums(Z - 1), $Y)`),
+			engine.FromFile(file, matio.Options{}), dense.transposed().times(dense.foldRows(plus)),
+		},
 		"factors in blocks": {
 			parse(t, `X = read($X); [P, L, U] = lu(X); write(cholesky(X) + U, $Y)`),
 			engine.FromSlice(72, 72, factor.times(factor.transposed()).cells), factor.with(factor.transposed(), plus),

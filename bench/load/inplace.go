@@ -37,6 +37,7 @@ write(sum(r), $sum)
 p = r
 rr = sum(r * r)
 for (i in 1:$steps) {
+  write(rr, $step)
   q = t(X) %*% (X %*% p) + 0.001 * p
   a = rr / sum(p * q)
   w = w + a * p
@@ -48,7 +49,7 @@ for (i in 1:$steps) {
 print(sum(abs(w)))`
 
 // solveInPlace times the solver on a file that is four times each budget, beside plain reads of as many bytes.
-// The first row starts with the file on the disk alone, and the second with as much in the system's cache as that has kept.
+// For the first row, the file is taken out of the system's cache before each pass over it, while the clock is stopped.
 func solveInPlace(ctx context.Context) (err error) {
 	dir, err := os.MkdirTemp("", "spillway-load-")
 	if err != nil {
@@ -63,22 +64,26 @@ func solveInPlace(ctx context.Context) (err error) {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "CG FROM\tMiB\tSECONDS\tMiB READ\tMiB SPILLED\tMB/S\tPLAIN MB/S\tRATIO\tTARGET\n")
 	for _, from := range []struct {
-		name    string
-		prepare func(path string) error
-	}{{"disk", uncache}, {"cache", func(string) error { return nil }}} {
-		if err := from.prepare(path); err != nil {
-			return err
-		}
-		took, totals, err := solve(ctx, path, size/4, sum)
-		if err := errors.Join(err, from.prepare(path)); err != nil {
-			return err
-		}
-		read := totals.Totals[stats.DiskRead].Bytes
-		plain, err := readPlainly(path, size, read)
+		name       string
+		beforePass func() error
+	}{{"disk", func() error { return uncache(path) }}, {"cache", func() error { return nil }}} {
+		took, summary, err := solve(ctx, path, size/4, sum, from.beforePass)
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(table, "%s\t%d\t%.2f\t%d\t%d\t%.0f\t%.0f\t%.2f\t%v\n", from.name, size>>20, took.Seconds(), read>>20, totals.Totals[stats.DiskWrite].Bytes>>20,
+		read := summary.Totals[stats.DiskRead].Bytes
+		var plain time.Duration
+		for left := read; left > 0; left -= size {
+			if err := from.beforePass(); err != nil {
+				return err
+			}
+			start := time.Now()
+			if err := readPlainly(path, min(left, size)); err != nil {
+				return err
+			}
+			plain += time.Since(start)
+		}
+		fmt.Fprintf(table, "%s\t%d\t%.2f\t%d\t%d\t%.0f\t%.0f\t%.2f\t%v\n", from.name, size>>20, took.Seconds(), read>>20, summary.Totals[stats.DiskWrite].Bytes>>20,
 			float64(read)/1e6/took.Seconds(), float64(read)/1e6/plain.Seconds(), plain.Seconds()/took.Seconds(), diskTarget)
 	}
 	fmt.Println(runtime.GOMAXPROCS(0), "cores, device", *deviceName)
@@ -86,7 +91,7 @@ func solveInPlace(ctx context.Context) (err error) {
 }
 
 // solve runs the solver on a new engine, and holds it to the sum of the file's cells.
-func solve(ctx context.Context, path string, budget int64, sum float64) (took time.Duration, _ stats.Summary, err error) {
+func solve(ctx context.Context, path string, budget int64, sum float64, beforePass func() error) (took time.Duration, _ stats.Summary, err error) {
 	plan, err := plans.Parse("cg.dml", solver, plans.Options{})
 	if err != nil {
 		return 0, stats.Summary{}, err
@@ -101,41 +106,49 @@ func solve(ctx context.Context, path string, budget int64, sum float64) (took ti
 		return 0, stats.Summary{}, err
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
+	if err := beforePass(); err != nil {
+		return 0, stats.Summary{}, err
+	}
 	var got float64
 	start := time.Now()
+	step := engine.ToRows(func(context.Context, engine.Batch) error {
+		took += time.Since(start)
+		defer func() { start = time.Now() }()
+		return beforePass()
+	})
 	result, err := e.Run(ctx, plan, engine.RunOptions{
 		Inputs:  engine.Inputs{"X": engine.FromFile(path, matio.Options{}), "steps": engine.Int(*solverSteps)},
-		Outputs: engine.Outputs{"sum": engine.ToFloat(&got)},
+		Outputs: engine.Outputs{"sum": engine.ToFloat(&got), "step": step},
 	})
 	if err != nil {
 		return 0, stats.Summary{}, err
 	} else if !(math.Abs(got-sum) <= 1e-9*sum) {
 		return 0, stats.Summary{}, fmt.Errorf("the sum is %v, not %v", got, sum)
 	}
-	return time.Since(start), result.Stats, nil
+	return took + time.Since(start), result.Stats, nil
 }
 
-// readPlainly reads so many bytes on all cores, going round and round a file of the given size.
-func readPlainly(path string, size, bytes int64) (time.Duration, error) {
+// readPlainly reads the first bytes of a file on all cores.
+func readPlainly(path string, bytes int64) error {
 	file, err := os.Open(path)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer file.Close()
 	const piece = 8 << 20
 	var next atomic.Int64
 	var readers sync.WaitGroup
-	errs, start := make([]error, runtime.GOMAXPROCS(0)), time.Now()
+	errs := make([]error, runtime.GOMAXPROCS(0))
 	for i := range errs {
 		readers.Go(func() {
 			buffer := make([]byte, piece)
 			for at := next.Add(piece) - piece; at < bytes && errs[i] == nil; at = next.Add(piece) - piece {
-				if _, err := file.ReadAt(buffer, at%size); !errors.Is(err, io.EOF) {
+				if _, err := file.ReadAt(buffer, at); !errors.Is(err, io.EOF) {
 					errs[i] = err
 				}
 			}
 		})
 	}
 	readers.Wait()
-	return time.Since(start), errors.Join(errs...)
+	return errors.Join(errs...)
 }

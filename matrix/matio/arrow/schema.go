@@ -10,6 +10,7 @@ import (
 	half "github.com/x448/float16"
 
 	"github.com/spillway-engine/spillway/internal/table"
+	"github.com/spillway-engine/spillway/internal/vector"
 	"github.com/spillway-engine/spillway/matrix/matio/internal/plug"
 )
 
@@ -46,6 +47,17 @@ func (f *field) read(from arrow.Array, first, rows int) plug.Chunk {
 		return plug.Chunk{}
 	}
 	to := plug.NewChunk(f.Type, rows)
+	if f.Layout == plug.Flat && from.NullN() == 0 {
+		switch from := from.(type) {
+		case *array.Float64:
+			to.Floats = append(to.Floats, from.Float64Values()[first:first+rows]...)
+			return to
+		case *array.Float32:
+			to.Floats = to.Floats[:rows]
+			vector.Convert(to.Floats, from.Float32Values()[first:first+rows])
+			return to
+		}
+	}
 	if f.Layout == plug.Flat {
 		add := withNulls(f.add, from, &to)
 		for i := range rows {
