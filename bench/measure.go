@@ -105,6 +105,7 @@ func (b *bench) measure(ctx context.Context, with *build, r row) (*result, error
 	}
 	reply, err := asked.ask(ctx, timer.Request{
 		Name: r.workload, Source: source, Arguments: r.arguments, Budget: r.budget, Policy: r.policy, FromHost: r.fromHost, WarmRuns: b.runs, Lib: r.lib,
+		Settings: []byte(r.settings),
 	})
 	if err != nil {
 		return nil, err

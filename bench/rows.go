@@ -39,7 +39,9 @@ type row struct {
 	name, workload, arguments string
 	budget                    int64 // 0 for the default
 	policy                    string
-	against                   yardstick
+	// settings has further fields of an engine.Config, as JSON.
+	settings string
+	against  yardstick
 	// peer is the peers' name for the program, where that is not the workload's.
 	peer string
 	// other names the row for otherRow, whose time counts so many times.
@@ -69,6 +71,7 @@ var cpuRows = []row{
 
 func gpuRows(memory int64) []row {
 	const narrow, wide = "rows=10737418 cols=100", "rows=268435 cols=4000"
+	const shared = `{"HostShare": 0.4}` // the command's default on 16 cores
 	beyond := memory / 4 * 5 / (1024 * 8)
 	const graph = 12*16<<24 + 4<<24 + 2*8<<24            // as CSR, and two vectors
 	const features = 12*32<<23 + 4<<23 + 8<<23 + 2*8<<20 // as CSR, the labels, and two vectors of weights
@@ -93,6 +96,10 @@ func gpuRows(memory int64) []row {
 		{name: "groups/skewed", workload: "everyday/groups", arguments: "common=90", target: 1},
 		{name: "cg/4GiB", workload: "cg", budget: 4 * gib, against: linkFloor, needs: 8 * gib, target: 0.9},
 		{name: "logreg/4GiB", workload: "logreg", budget: 4 * gib, against: linkFloor, needs: 8 * gib, target: 0.9},
+		{name: "cg/4GiB/shared", workload: "cg", budget: 4 * gib, settings: shared, against: linkFloor, needs: 8 * gib, target: 1.4},
+		{name: "logreg/4GiB/shared", workload: "logreg", budget: 4 * gib, settings: shared, against: linkFloor, needs: 8 * gib, target: 1.4},
+		{name: "rounded/4GiB", workload: "rounded", budget: 4 * gib, against: linkFloor, needs: 8 * gib, target: 15},
+		{name: "rounded/1GiB", workload: "rounded", arguments: "levels=10000 scale=100", budget: gib, against: linkFloor, needs: 8 * gib, target: 5},
 		{name: "kmeans/4GiB", workload: "kmeans", budget: 4 * gib, against: linkFloor, needs: 8 * gib, target: 0.9},
 		{name: "cg/6.4GiB", workload: "cg", budget: 32 * gib / 5, against: linkFloor, needs: 8 * gib, target: 0.8},
 		{name: "update/4GiB", workload: "update", budget: 4 * gib, against: duplexFloor, needs: 8 * gib, target: 0.8},

@@ -44,6 +44,7 @@ func (e *Engine) openSaver(ctx context.Context, opts RunOptions) (*interp.Saver,
 	}
 	info, rank := e.dev.Info(), 0
 	setup := interp.Setup{Release: release(), Device: fmt.Sprintf("%s with %d units", info.Name, info.Units), Ranks: 1, Single: e.single, Budget: e.budget, TileSize: e.tileSize}
+	setup.HostShare = e.asked.HostShare
 	if team := ranks.From(ctx); team != nil && team.Size() > 1 {
 		rank, setup.Ranks, setup.Split = team.Rank(), team.Size(), team.Split
 	}
@@ -74,7 +75,7 @@ func adopt(own *interp.Setup, saved interp.Setup, folder *checkpoint.Folder, opt
 	case recut && (saved.TileSize > own.Budget/tilesInBudget || sharesTiles(opts)):
 		return folder.Refuse("it needs tiles of %d bytes, and a budget of %d at least", saved.TileSize, saved.TileSize*tilesInBudget)
 	}
-	own.TileSize = saved.TileSize
+	own.TileSize, own.HostShare = saved.TileSize, saved.HostShare
 	fits := own.Budget >= saved.Budget/4*3
 	if fits {
 		own.Budget = saved.Budget

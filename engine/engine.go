@@ -2,7 +2,7 @@
 //
 // An [Engine] cuts matrices into tiles, keeps on the device those that the plan
 // needs soonest, and moves the rest while it computes. The same plan, seeds,
-// device and explicit budget give the same bits under every eviction policy.
+// device, explicit budget and host's share give the same bits under every eviction policy.
 package engine
 
 import (
@@ -16,6 +16,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/spillway-engine/spillway/device"
+	"github.com/spillway-engine/spillway/engine/internal/exec"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/eviction"
 	"github.com/spillway-engine/spillway/gpuobject"
@@ -72,6 +73,12 @@ type Config struct {
 	TileSize int64
 	// Precision is Double by default.
 	Precision Precision
+	// Unpacked keeps every tile as it is. By default, tiles that memory is short for are packed without loss
+	// if that saves a quarter of their bytes. No bit of a result depends on it.
+	Unpacked bool
+	// HostShare, from 0 to 1, is the part of the tiles that do not fit a card which the host's cores compute in place, in
+	// the lightest passes. It is less in heavier ones. Results under different shares agree to rounding. The default is none.
+	HostShare float64
 	// Stats receives the figures, spans and metrics of all runs.
 	Stats *stats.Recorder
 }
@@ -104,6 +111,8 @@ type Engine struct {
 func New(dev device.Device, cfg Config) (*Engine, error) {
 	if cfg.Precision > Single {
 		return nil, fmt.Errorf("there is no precision %d", cfg.Precision)
+	} else if !(cfg.HostShare >= 0 && cfg.HostShare <= 1) {
+		return nil, fmt.Errorf("the host's share is %v, and must be from 0 to 1", cfg.HostShare)
 	}
 	if cfg.Policy == nil {
 		cfg.Policy = eviction.Lookahead()
@@ -141,6 +150,13 @@ func New(dev device.Device, cfg Config) (*Engine, error) {
 		return nil, errors.Join(err, manager.Close())
 	}
 	return e, nil
+}
+
+// settings returns what a run on dev cuts its work by.
+func (e *Engine) settings(dev device.Device, manager *gpuobject.Manager) exec.Config {
+	return exec.Config{
+		Device: dev, Manager: manager, Budget: e.budget, TileSize: e.tileSize, Single: e.single, Unpacked: e.asked.Unpacked, HostShare: e.asked.HostShare,
+	}
 }
 
 func (e *Engine) checkSizes(hostBudget int64) error {

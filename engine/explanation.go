@@ -51,10 +51,12 @@ type Traffic struct {
 	BytesFromDisk int64 `json:"bytes_from_disk"`
 	Evictions     int64 `json:"evictions"`
 	HostFallbacks int64 `json:"host_fallbacks"`
+	// HostShareBytes is what the host's cores read in place, so that it need not cross the link.
+	HostShareBytes int64 `json:"host_share_bytes"`
 }
 
 func trafficOf(m journal.Moved) Traffic {
-	return Traffic{m.ToDevice, m.ToHost, m.ToDisk, m.FromDisk, m.Evictions, m.HostFallbacks}
+	return Traffic{m.ToDevice, m.ToHost, m.ToDisk, m.FromDisk, m.Evictions, m.HostFallbacks, m.HostShare}
 }
 
 // ExplainedSchedule is the steps that the scheduler has chosen for the values that were due at one time.
@@ -115,7 +117,7 @@ func (r *dryRun) explanation(plan string) *Explanation {
 	t := r.Totals
 	moved := journal.Moved{
 		ToDevice: t[stats.Upload].Bytes, ToHost: t[stats.Download].Bytes, ToDisk: t[stats.DiskWrite].Bytes, FromDisk: t[stats.DiskRead].Bytes,
-		Evictions: t[stats.Evict].Count, HostFallbacks: t[stats.HostFallback].Count,
+		Evictions: t[stats.Evict].Count, HostFallbacks: t[stats.HostFallback].Count, HostShare: t[stats.HostShare].Bytes,
 	}
 	x := &Explanation{
 		FormatVersion: 1, Plan: plan, Device: r.Device, Policy: r.Policy, BudgetBytes: r.BudgetBytes, TileBytes: r.TileBytes,
@@ -214,6 +216,9 @@ func (t Traffic) text() string {
 	text := fmt.Sprintf("%s up, %s down, %d evictions", display.Bytes(t.BytesToDevice), display.Bytes(t.BytesToHost), t.Evictions)
 	if t.BytesToDisk+t.BytesFromDisk > 0 {
 		text += fmt.Sprintf(", %s to disk, %s from disk", display.Bytes(t.BytesToDisk), display.Bytes(t.BytesFromDisk))
+	}
+	if t.HostShareBytes > 0 {
+		text += fmt.Sprintf(", %s computed by the host", display.Bytes(t.HostShareBytes))
 	}
 	if t.HostFallbacks > 0 {
 		text += fmt.Sprintf(", %d fall-backs to the host", t.HostFallbacks)

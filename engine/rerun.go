@@ -27,6 +27,7 @@ type rerunRecord struct {
 	TileSize   int64     `json:"tile_size"`
 	HostBudget int64     `json:"host_budget"`
 	Precision  Precision `json:"precision"`
+	HostShare  float64   `json:"host_share"`
 }
 
 // choicesKey is the key under which a dry run's context has the choices that it is to follow.
@@ -52,7 +53,7 @@ func (e *Engine) recordCourse(r *run, program *ir.Program) {
 		r.activity.Hooks().Source(journal.Source{File: s.Name, Text: s.Text})
 	}
 	cfg := e.asked
-	if text, err := json.Marshal(rerunRecord{*r.course, program.Lib, e.dev.Info(), cfg.TileSize, cfg.HostBudget, cfg.Precision}); err == nil {
+	if text, err := json.Marshal(rerunRecord{*r.course, program.Lib, e.dev.Info(), cfg.TileSize, cfg.HostBudget, cfg.Precision, cfg.HostShare}); err == nil {
 		r.activity.Hooks().Course(string(text))
 	}
 }
@@ -81,7 +82,7 @@ func newRerunner(ctx context.Context, script *journal.Script, want stats.Summary
 	if err != nil || unknown != nil {
 		return nil
 	}
-	cfg := Config{TileSize: record.TileSize, HostBudget: cmp.Or(record.HostBudget, unboundedHost), Precision: record.Precision}
+	cfg := Config{TileSize: record.TileSize, HostBudget: cmp.Or(record.HostBudget, unboundedHost), Precision: record.Precision, HostShare: record.HostShare}
 	r := &rerunner{dryRunner: dryRunner{plan: plan, opts: ExplainOptions{Args: record.Args, Device: record.Device, Config: cfg}}, choices: record.Choices}
 	got, err := r.at(ctx, want.BudgetBytes, want.TileBytes, policy)
 	if err != nil || !alike(got.Summary, want) {

@@ -9,7 +9,6 @@ import (
 	"weak"
 
 	"github.com/spillway-engine/spillway/engine/internal/dist"
-	"github.com/spillway-engine/spillway/engine/internal/exec"
 	"github.com/spillway-engine/spillway/engine/internal/interp"
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/diskshare"
@@ -111,16 +110,14 @@ func (e *Engine) interpret(ctx context.Context, r *run, plan *plans.Plan, opts R
 	if ranks.From(ctx) != nil {
 		setup = ranks.Hash(fmt.Sprintf("%q", opts.Args))
 	}
-	cfg := exec.Config{
-		Device: e.dev, Manager: e.manager, Activity: r.activity, Name: plan.Name(), Budget: e.budget, TileSize: e.tileSize,
-		Single: e.single,
-	}
+	cfg := e.settings(e.dev, e.manager)
+	cfg.Activity, cfg.Name = r.activity, plan.Name()
 	saver, err := e.openSaver(ctx, opts)
 	if err != nil {
 		return err
 	} else if saver != nil {
 		defer func() { keepFirst(&err, saver.Folder.Close()) }()
-		cfg.Budget, cfg.TileSize, setup = saver.Setup.Budget, saver.Setup.TileSize, setup+1
+		cfg.Budget, cfg.TileSize, cfg.HostShare, setup = saver.Setup.Budget, saver.Setup.TileSize, saver.Setup.HostShare, setup+1
 	}
 	job, err := dist.Join(ctx, cfg, setup, opts.Notice)
 	if err != nil {

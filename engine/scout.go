@@ -5,7 +5,6 @@ import (
 
 	"github.com/spillway-engine/spillway/engine/internal/dist"
 	"github.com/spillway-engine/spillway/engine/internal/dry"
-	"github.com/spillway-engine/spillway/engine/internal/exec"
 	"github.com/spillway-engine/spillway/engine/internal/interp"
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/ir"
@@ -51,7 +50,7 @@ func (e *Engine) scout(ctx context.Context, dev *dry.Device, program *ir.Program
 		return err
 	}
 	defer func() { keepFirst(&err, manager.Close()) }()
-	job, err := dist.Join(ctx, exec.Config{Device: dev, Manager: manager, Budget: e.budget, TileSize: e.tileSize, Single: e.single}, 0, nil)
+	job, err := dist.Join(ctx, e.settings(dev, manager), 0, nil)
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,14 @@ func (s *Scope) Acquire(ctx context.Context, requests ...Request) (*Lease, error
 // AcquireIn is [Scope.Acquire] for a loop that wants no garbage. If l is a lease that
 // the scope has released, the new one takes its place, and the caller must forget the old one.
 func (s *Scope) AcquireIn(ctx context.Context, l *Lease, requests ...Request) (*Lease, error) {
+	granted, err := s.acquire(ctx, l, requests)
+	if errors.Is(err, errPacked) {
+		return withPlain(ctx, s, requests, func(plain []Request) (*Lease, error) { return s.acquire(ctx, nil, plain) })
+	}
+	return granted, err
+}
+
+func (s *Scope) acquire(ctx context.Context, l *Lease, requests []Request) (*Lease, error) {
 	if l == nil || l.scope != s || !l.released {
 		l = &Lease{scope: s}
 		l.claims = l.first[:0]
@@ -89,7 +97,7 @@ func (s *Scope) stake(l *Lease, requests []Request) (busy *object, err error) {
 			return nil, err
 		}
 		o := r.handle.object
-		l.claims = append(l.claims, claim{object: o, handle: r.handle, access: r.access})
+		l.claims = append(l.claims, claim{object: o, handle: r.handle, access: r.access &^ asPacked, packed: o.form != nil})
 		detailed = detailed || r.detail != nil
 		if o.writing || r.access.exclusive() && o.locks() > 0 {
 			if s.holds(o) {
@@ -98,7 +106,9 @@ func (s *Scope) stake(l *Lease, requests []Request) (busy *object, err error) {
 			busy = o
 		}
 	}
-	if detailed {
+	if meetsPacked(requests) {
+		return nil, errPacked
+	} else if detailed {
 		err = l.addDetails(requests)
 	}
 	return busy, err

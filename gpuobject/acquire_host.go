@@ -17,6 +17,15 @@ import (
 // An object can always be read: if the host budget has no room for it, and the
 // disk none for others, the lease shows a copy of its own, in Go's memory.
 func (s *Scope) AcquireHost(ctx context.Context, r Request) (*HostLease, error) {
+	r.access &^= asPacked
+	granted, err := s.acquireHost(ctx, r)
+	if errors.Is(err, errPacked) {
+		return withPlain(ctx, s, []Request{r}, func(plain []Request) (*HostLease, error) { return s.acquireHost(ctx, plain[0]) })
+	}
+	return granted, err
+}
+
+func (s *Scope) acquireHost(ctx context.Context, r Request) (*HostLease, error) {
 	m := s.m
 	h := &HostLease{lease: Lease{scope: s, onHost: true}}
 	l := &h.lease

@@ -20,6 +20,8 @@ const (
 	writes
 	// alone keeps other leases out of an object that is only read.
 	alone
+	// asPacked is only in requests. See [InPacked].
+	asPacked
 )
 
 func (a access) exclusive() bool { return a&(writes|alone) != 0 }
@@ -75,6 +77,7 @@ type claim struct {
 	constant *Constant
 	buffer   device.Buffer
 	access   access
+	packed   bool
 	outcome  Outcome
 }
 
@@ -210,6 +213,7 @@ func (l *Lease) release() {
 			c.unlockDevice()
 		}
 	}
+	s.trimCopies(mostPlainCopies)
 	m.wake()
 }
 

@@ -41,6 +41,7 @@ type object struct {
 	job     *job    // between host and disk, not yet settled
 	content []byte  // of constants, which have no other copy
 	spec    Spec
+	form    *packedForm // set while its copies are packed. size is then that of the packed form.
 	notes   *notes
 	tag     tag
 }
@@ -96,6 +97,8 @@ type State struct {
 	// Locks counts the leases on the object.
 	Locks int
 	Freed bool
+	// Packed reports that [Scope.Pack] has made it smaller.
+	Packed bool
 }
 
 // State returns the object's state now.
@@ -107,7 +110,7 @@ func (h *Object) State() State {
 	if h.m.closed || h.gone() {
 		return State{Freed: true}
 	}
-	return State{OnDevice: h.onDevice, OnHost: h.onHost, OnDisk: h.onDisk, Dirty: h.dirty(), Locks: int(h.locks())}
+	return State{OnDevice: h.onDevice, OnHost: h.onHost, OnDisk: h.onDisk, Dirty: h.dirty(), Locks: int(h.locks()), Packed: h.form != nil}
 }
 
 // SetNextUse tells the policy when the object is needed next, on any scale on

@@ -28,6 +28,7 @@ type Scope struct {
 	leases          []*Lease
 	prefetched      []*object
 	spare           []*object // the other half of prefetched's double buffer
+	copies          []plainCopy
 	waiting, closed bool
 }
 
@@ -68,6 +69,7 @@ func (s *Scope) Free(objects ...*Object) error {
 			failed = errors.Join(failed, err)
 		}
 	}
+	s.trimCopies(mostPlainCopies)
 	return failed
 }
 
@@ -155,6 +157,7 @@ func (s *Scope) Close() {
 	for len(s.leases) > 0 {
 		s.leases[0].release()
 	}
+	s.trimCopies(0)
 	s.unshield(s.prefetched)
 	s.prefetched, s.closed = nil, true
 	m.scopes = slices.DeleteFunc(m.scopes, func(other *Scope) bool { return other == s })

@@ -42,12 +42,13 @@ const (
 	Compile                  // a kernel compiled, or fetched from the cache, and loaded
 	Network                  // a call to the other ranks of an MPI job: the bytes that this rank gave, and the time, waiting included
 	HostWork                 // the cells of tiny matrices that a line read, wrote or computed on the host, since the run last waited for the device
+	HostShare                // the rows of a pass that the host computed while the card did the others
 	numKinds
 )
 
 var kindNames = [numKinds]string{
 	"alloc", "reuse", "memset", "free", "upload", "download",
-	"convert", "evict", "kernel", "disk_write", "disk_read", "host_fallback", "compile", "network", "host_work",
+	"convert", "evict", "kernel", "disk_write", "disk_read", "host_fallback", "compile", "network", "host_work", "host_share",
 }
 
 // String gives the kind's name in spans, metrics and reports.

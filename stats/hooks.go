@@ -102,7 +102,7 @@ func (h *hooks) Moved() journal.Moved {
 	t := &h.ledger.totals
 	return journal.Moved{
 		ToDevice: t[Upload].Bytes, ToHost: t[Download].Bytes, ToDisk: t[DiskWrite].Bytes, FromDisk: t[DiskRead].Bytes,
-		Evictions: t[Evict].Count, HostFallbacks: t[HostFallback].Count,
+		Evictions: t[Evict].Count, HostFallbacks: t[HostFallback].Count, HostShare: t[HostShare].Bytes,
 	}
 }
 

@@ -172,7 +172,7 @@ func TestJSON(t *testing.T) {
 			"compile":`+zero+`,"convert":`+zero+`,"kernel":`+zero+`,"upload":{"count":2,"bytes":10737418240,"seconds":0.25},
 			"evict":{"count":3,"bytes":96,"seconds":0},"disk_write":{"count":1,"bytes":5,"seconds":0},
 			"disk_read":{"count":1,"bytes":6,"seconds":0},"host_fallback":{"count":4,"bytes":0,"seconds":0},
-			"host_work":{"count":0,"bytes":0,"seconds":0},
+			"host_work":{"count":0,"bytes":0,"seconds":0},"host_share":{"count":0,"bytes":0,"seconds":0},
 			"network":{"count":2,"bytes":7,"seconds":0}},
 		"lines":[{"file":"plans/cg.dml","line":2,"text":"","operators":["rand"],"calls":1,"kinds":{},
 			"iterations":0,"reloaded_bytes":0,"compute_seconds":0,"link_wait_seconds":0,"allocation_seconds":0,

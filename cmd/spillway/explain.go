@@ -105,7 +105,7 @@ func (f *runFlags) predict(cmd *cobra.Command, plan *plans.Plan, args map[string
 	if err != nil {
 		return err
 	}
-	x, err := engine.Explain(cmd.Context(), plan, engine.ExplainOptions{Args: args, Device: info, FreeBytes: free, Config: f.config(free)})
+	x, err := engine.Explain(cmd.Context(), plan, engine.ExplainOptions{Args: args, Device: info, FreeBytes: free, Config: f.config(info, free, 1)})
 	switch {
 	case x == nil:
 		return err

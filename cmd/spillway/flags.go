@@ -135,6 +135,33 @@ func (p *precisionFlag) Set(name string) error {
 	return nil
 }
 
+// shareFlag is the host's share.
+type shareFlag struct {
+	share float64
+	given bool
+}
+
+func (s *shareFlag) Type() string   { return "PART" }
+func (s *shareFlag) String() string { return "" }
+
+func (s *shareFlag) Set(text string) (err error) {
+	if s.share, err = strconv.ParseFloat(text, 64); err != nil || !(s.share >= 0 && s.share <= 1) {
+		return errors.New("use a number from 0 to 1, such as 0.4")
+	}
+	s.given = true
+	return nil
+}
+
+// of returns the share for so many cores, of which one drives the card.
+func (s *shareFlag) of(cores int) float64 {
+	const coresInLink, most = 22, 0.6 // beyond that, the host's memory sets the pace
+	if s.given {
+		return s.share
+	}
+	others := float64(max(cores-1, 0))
+	return min(others/(others+coresInLink), most)
+}
+
 var argumentName = regexp.MustCompile(`^\w+$`)
 
 // planArguments reads name=value pairs.

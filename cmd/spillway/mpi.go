@@ -157,7 +157,7 @@ func (p place) config(ctx context.Context, f *runFlags, dev device.Device) (cfg 
 		}
 	}
 	if free, _, err = dev.Memory(); err != nil || p.machine == nil || p.machine.Size() == 1 {
-		return f.config(free), free, err
+		return f.config(info, free, 1), free, err
 	}
 	available, _ := hostmem.Available()
 	// No rank takes memory before all have looked.
@@ -165,7 +165,7 @@ func (p place) config(ctx context.Context, f *runFlags, dev device.Device) (cfg 
 		return cfg, 0, err
 	}
 	free, available = free/sharers, available/int64(p.machine.Size())
-	cfg = f.config(free)
+	cfg = f.config(info, free, p.machine.Size())
 	memory := shares.Memory{Device: free, Host: available, Same: info.Features.HostMemory}
 	cfg.Budget, cfg.HostBudget = memory.Budgets(cfg.Budget, cfg.HostBudget)
 	return cfg, free, nil

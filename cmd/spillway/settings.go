@@ -7,10 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/spillway-engine/spillway/device"
 	"github.com/spillway-engine/spillway/engine"
 	"github.com/spillway-engine/spillway/eviction"
 	"github.com/spillway-engine/spillway/internal/ir"
@@ -24,6 +26,8 @@ type runFlags struct {
 	policy                       policyFlag
 	hostBudget, diskBudget, tile sizeFlag
 	precision                    precisionFlag
+	hostShare                    shareFlag
+	pack                         bool
 	spillDir                     string
 	lib                          []string
 
@@ -44,6 +48,8 @@ func (f *runFlags) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&f.spillDir, "spill-dir", "", "the `DIR` to spill into (default the folder for temporary files)")
 	flags.Var(&f.tile, "tile", "most bytes in one tile of a matrix (default from the budget)")
 	flags.Var(&f.precision, "precision", "double, or single to keep dense matrices in half the bytes")
+	flags.BoolVar(&f.pack, "pack", true, "pack tiles without loss when memory is short")
+	flags.Var(&f.hostShare, "host-share", "the part, from 0 to 1, of the tiles beyond a card's budget that the host computes (default from the cores)")
 	flags.StringArrayVar(&f.lib, "lib", nil, "a `DIR` with source() files and builtin/NAME.dml; repeatable (default $SYSTEMDS_ROOT/scripts)")
 	flags.BoolVar(&f.stats, "stats", false, "show statistics on standard error")
 	flags.StringVar(&f.statsJSON, "stats-json", "", "write statistics to `FILE` as JSON")
@@ -52,11 +58,16 @@ func (f *runFlags) declare(flags *pflag.FlagSet) {
 	flags.Lookup("inline").Hidden = true
 }
 
-// config returns the engine's settings for a device with so much free memory.
-func (f *runFlags) config(free int64) engine.Config {
+// config returns the engine's settings for a device with so much free memory, and one of so many ranks on this machine.
+func (f *runFlags) config(info device.Info, free int64, ranks int) engine.Config {
+	cores := runtime.GOMAXPROCS(0) / ranks
+	if info.Features.HostMemory { // there is no link to spare
+		cores = 0
+	}
 	return engine.Config{
 		Budget: f.budget.of(free), HostBudget: int64(f.hostBudget), DiskBudget: int64(f.diskBudget), SpillDir: f.spillDir,
 		Policy: f.policy.policy, TileSize: int64(f.tile), Precision: engine.Precision(f.precision),
+		Unpacked: !f.pack, HostShare: f.hostShare.of(cores),
 	}
 }
 

@@ -119,7 +119,7 @@ type Script struct {
 }
 
 // Moved is what a run has moved so far.
-type Moved struct{ ToDevice, ToHost, ToDisk, FromDisk, Evictions, HostFallbacks int64 }
+type Moved struct{ ToDevice, ToHost, ToDisk, FromDisk, Evictions, HostFallbacks, HostShare int64 }
 
 // Plus returns m + times * n.
 func (m Moved) Plus(n Moved, times int64) Moved {
@@ -132,7 +132,7 @@ func (m Moved) Plus(n Moved, times int64) Moved {
 	}
 	return Moved{
 		add(m.ToDevice, n.ToDevice), add(m.ToHost, n.ToHost), add(m.ToDisk, n.ToDisk), add(m.FromDisk, n.FromDisk),
-		add(m.Evictions, n.Evictions), add(m.HostFallbacks, n.HostFallbacks),
+		add(m.Evictions, n.Evictions), add(m.HostFallbacks, n.HostFallbacks), add(m.HostShare, n.HostShare),
 	}
 }
 

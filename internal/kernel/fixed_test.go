@@ -16,6 +16,7 @@ import (
 	_ "github.com/spillway-engine/spillway/engine" // for the families that it imports
 	"github.com/spillway-engine/spillway/internal/dynlib"
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/memory"
 	"github.com/spillway-engine/spillway/internal/nvrtc"
 )
 
@@ -49,6 +50,29 @@ func TestEveryFixedKernelCompiles(t *testing.T) {
 		}
 		require.Contains(t, string(images[code.Source]), ".text."+code.Entry+"\x00")
 	}
+}
+
+// compiling is a GPU that only compiles.
+type compiling struct{ kernel.GPU }
+
+func (compiling) Launch(code *kernel.Code, _ kernel.Shape, _ ...kernel.Arg) error {
+	_, err := nvrtc.Compile(code.Source, 9, 0)
+	return err
+}
+
+func TestAPipelineOnPackedCellsCompiles(t *testing.T) {
+	if _, err := nvrtc.Load(dynlib.NewestCUDA); errors.Is(err, errors.ErrUnsupported) && os.Getenv("SPILLWAY_REQUIRE_NVRTC") == "" {
+		t.Skip(err)
+	}
+	program := &kernel.Program{
+		Operands: 1, Packed: 1, Instrs: []kernel.Instr{{Op: kernel.OpLoad, Span: kernel.PerCell}},
+		Aggregates: []kernel.Aggregate{{From: kernel.PerCell, To: kernel.PerCol}},
+	}
+	k := &kernel.Rows{
+		Program: program, Operands: make([]memory.Buffer, 1), Results: make([]kernel.Result, 1),
+		Height: 9, Width: 1000, SegmentRows: 9, Processor: kernel.Processor{Units: 132},
+	}
+	require.NoError(t, k.OnGPU(compiling{}))
 }
 
 func TestEveryFixedKernelHasAnOpenCLForm(t *testing.T) {

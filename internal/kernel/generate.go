@@ -35,6 +35,9 @@ func generate(p *Program, geo geometry) string {
 	if p.HasProducts() {
 		g.products.WriteString(source("factor.cu"))
 	}
+	if p.Packed != 0 {
+		g.products.WriteString(PackedSource())
+	}
 	switch {
 	case geo.staged > 0:
 		bounds = fmt.Sprint("BLOCK, ", geo.staged)
@@ -129,6 +132,8 @@ func (g *generator) instr(v Value, in Instr) {
 		g.parked[v] = true
 		line(to, "double* const v%d = (double*)staged + %d;", v, offset/CellSize)
 		line(to, "if (THREAD < LANES) EACH v%d[lane + e * LANES] = %s;\nBARRIER();", v, g.expression(in))
+	case g.program.readsPacked(in):
+		g.loadPacked(v, in.Index)
 	case in.Op == OpScan:
 		g.scan(v, in)
 	case in.Op == OpRowReduce:

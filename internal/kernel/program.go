@@ -103,6 +103,8 @@ type Program struct {
 	Scalars  int
 	// Single has a bit for each operand whose cells are float32. Such operands are PerCell.
 	Single uint32
+	// Packed has a bit for each operand whose every segment is a section of package packed. No bit of a result depends on that.
+	Packed uint32
 }
 
 func (p *Program) single(operand uint8) bool { return p.Single>>operand&1 != 0 }
@@ -155,6 +157,7 @@ func (p *Program) appendKey(key []byte) []byte {
 	key = appendInstrs(key, p.Instrs)
 	key = append(key, byte(len(p.Stores)), byte(p.Operands), byte(p.Scalars))
 	key = binary.LittleEndian.AppendUint32(key, p.Single)
+	key = binary.LittleEndian.AppendUint32(key, p.Packed)
 	key = append(key, byte(len(p.Applied)), byte(len(p.Crossed)), byte(Bool(p.Blocked != nil).Word))
 	for _, a := range p.Applied {
 		key = a.appendKey(append(key, a.Small, byte(Bool(a.Flipped).Word)))

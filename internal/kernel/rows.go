@@ -251,6 +251,25 @@ type fold struct {
 	from, to      Result
 }
 
+// Merge takes one result of so many cells into another.
+type Merge struct {
+	Reduction Reduction
+	Length    int64
+	From, To  Result
+}
+
+// Name implements [Kernel].
+func (*Merge) Name() string { return "merge" }
+
+// OnHost implements [Kernel].
+func (k *Merge) OnHost(h Host) error {
+	fold{k.Reduction, 1, k.Length, k.From, k.To}.onHost(h)
+	return nil
+}
+
+// OnGPU implements [Kernel].
+func (k *Merge) OnGPU(g GPU) error { return fold{k.Reduction, 1, k.Length, k.From, k.To}.onGPU(g) }
+
 func (r Result) on(h Host) Target {
 	return Target{Values: Cells(h, r.Dst), Carries: Cells(h, r.Carry), Accumulate: r.Accumulate}
 }

@@ -64,6 +64,7 @@ type machine struct {
 	tallies   []Target // of each aggregate
 	arena     []float64
 	products  []hostProduct // the applied ones first
+	readers   [MaxOperands]packedReader
 
 	segments, segment int
 	stride            int   // cells from one row of an operand to the next
@@ -123,6 +124,9 @@ func (m *machine) prepare() {
 		return taken
 	}
 	m.rows = m.maxRows
+	for i := range p.Operands {
+		m.readers[i].segment = 0
+	}
 	m.registers, m.tallies = m.registers[:0], m.tallies[:0]
 	for i, in := range p.Instrs {
 		m.registers = append(m.registers, register{own: take(m.length(in.Span)), wide: take(size)})
@@ -209,9 +213,12 @@ func (m *machine) compute(reg *register, in Instr) {
 	case OpScalar:
 		dst[0] = m.launch.Scalars[in.Index]
 	case OpLoad:
-		if m.launch.Program.single(in.Index) {
+		switch p := m.launch.Program; {
+		case p.readsPacked(in):
+			m.loadPacked(dst, in.Index)
+		case p.single(in.Index):
 			vector.Convert(dst, stripOf[float32](m, in.Index, in.Span))
-		} else {
+		default:
 			reg.cells = stripOf[float64](m, in.Index, in.Span)
 		}
 	case OpLoadWindow:

@@ -73,6 +73,8 @@ class Engine:
         tile: str | int | None = None,
         policy: str | None = None,
         precision: Literal["double", "single"] | None = None,
+        pack: bool | None = None,
+        host_share: float | None = None,
         lib: Pathlike | Sequence[Pathlike] = (),
         trace: Pathlike | bool = False,
         timed: bool = False,
@@ -91,6 +93,8 @@ class Engine:
             "tile": tile,
             "policy": policy,
             "precision": precision,
+            "pack": pack,
+            "host-share": host_share,
             "trace": self._trace,
             "stats": "true" if timed else None,
         }

@@ -27,6 +27,8 @@ type Request struct {
 	Name, Source, Arguments string
 	Budget                  int64 // 0 for the default
 	Policy                  string
+	// Settings has further fields of an engine.Config. A baseline ignores those that it lacks.
+	Settings json.RawMessage `json:",omitempty"`
 	// FromHost makes the workload read X from the host.
 	FromHost bool
 	WarmRuns int
@@ -70,7 +72,13 @@ func measure(ctx context.Context, dev device.Device, r Request) (reply Reply, er
 	if err != nil {
 		return reply, err
 	}
-	e, err := engine.New(dev, engine.Config{Budget: r.Budget, Policy: policy})
+	cfg := engine.Config{Budget: r.Budget, Policy: policy}
+	if r.Settings != nil {
+		if err := json.Unmarshal(r.Settings, &cfg); err != nil {
+			return reply, err
+		}
+	}
+	e, err := engine.New(dev, cfg)
 	if err != nil {
 		return reply, err
 	}

@@ -31,6 +31,10 @@ type Config struct {
 	Budget, TileSize int64
 	// Single keeps dense matrices of several rows and columns as float32.
 	Single bool
+	// Unpacked keeps all tiles plain.
+	Unpacked bool
+	// HostShare is the part of the tiles that do not fit which the host's cores take in the lightest passes.
+	HostShare float64
 }
 
 // Error is a failure of a step, with the place in the plan that asked for it.

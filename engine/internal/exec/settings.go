@@ -25,7 +25,8 @@ type Settings struct {
 	Processor kernel.Processor
 	// Budget is in bytes, and TileCells is the most cells in a tile.
 	Budget, TileCells int64
-	Single            bool
+	Single, Unpacked  bool
+	HostShare         float64
 	maxAlloc          int64
 }
 
@@ -40,9 +41,12 @@ func settingsOf(cfg Config) Settings {
 		p.SharedBytes = min(features.SharedBytes, mostShared) - ownShared
 		p.UnitSharedBytes = features.SharedBytes + reservedShared
 	}
+	if info.Host {
+		cfg.HostShare = 0
+	}
 	return Settings{
 		Processor: p, Budget: cfg.Budget, TileCells: tile.FloorPow2(cfg.TileSize / kernel.CellSize),
-		Single: cfg.Single, maxAlloc: info.MaxAlloc,
+		Single: cfg.Single, Unpacked: cfg.Unpacked, HostShare: cfg.HostShare, maxAlloc: info.MaxAlloc,
 	}
 }
 

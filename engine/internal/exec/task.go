@@ -59,6 +59,7 @@ func (t *Task) Read(v tile.View, id int) Ref {
 	bounds := v.Bounds(id)
 	t.want(v.Matrix, id, bounds.Cells()*v.CellSize())
 	t.note(v, id, false)
+	t.reread(v.Matrix, id)
 	return Ref{t.Ask(gpuobject.In(v.Tiles[id]), nil), bounds, v.Single()}
 }
 
@@ -77,6 +78,7 @@ func (t *Task) Write(v tile.View, id int) Ref {
 // ReadSparse asks for a tile of a sparse matrix, and returns its place in the lease.
 func (t *Task) ReadSparse(m *tile.Matrix, id int) int {
 	t.want(m, id, m.Index.Runs[id].Size())
+	t.reread(m, id)
 	return t.Ask(gpuobject.In(m.Tiles[id]), nil)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spillway-engine/spillway/device"
 	"github.com/spillway-engine/spillway/device/devicetest"
+	"github.com/spillway-engine/spillway/engine/internal/composite"
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/eviction"
@@ -30,7 +31,7 @@ func moved(g *flow.Graph, work func()) (up, down int64) {
 }
 
 func TestRowAlignedOperatorsReadTheirOperandOnce(t *testing.T) {
-	g := newGraph(t, devicetest.Open(t), setup{budget: smallBudget, policy: eviction.LRU()})
+	g := newGraph(t, devicetest.Open(t), setup{budget: smallBudget, policy: eviction.LRU(), unpacked: true})
 	x := store(t, g, func() *flow.Node { return g.Fill(tallRows, tallCols, g.Const(2)) })
 	v := store(t, g, func() *flow.Node { return g.Fill(tallCols, 4, g.Const(1)) })
 	store(t, g, func() *flow.Node { return g.Reduce(kernel.Max, op.All, x) }) // leaves no tile dirty
@@ -48,7 +49,7 @@ func TestRowAlignedOperatorsReadTheirOperandOnce(t *testing.T) {
 }
 
 func TestRewritingAMatrixMovesOnlyWhatDoesNotFit(t *testing.T) {
-	g := newGraph(t, devicetest.Open(t), setup{budget: smallBudget})
+	g := newGraph(t, devicetest.Open(t), setup{budget: smallBudget, unpacked: true})
 	x := store(t, g, func() *flow.Node { return g.Fill(tallRows, tallCols, g.Const(0)) })
 	for i := range 4 {
 		up, down := moved(g, func() {
@@ -84,7 +85,7 @@ func (m *gapMeter) Launch(k device.Kernel, timer device.Timer) error {
 func TestUploadsAreSpreadOverAScan(t *testing.T) {
 	meter := &gapMeter{Device: devicetest.Open(t)}
 	g := newGraph(t, meter, setup{budget: tallBytes * 3 / 4, tile: tallBytes / 128})
-	x := store(t, g, func() *flow.Node { return g.Fill(tallRows, tallCols, g.Const(2)) })
+	x := store(t, g, func() *flow.Node { return composite.Uniform(g, tallRows, tallCols, 0, 1, 1) })
 	for i := range 4 {
 		meter.longest = 0
 		store(t, g, func() *flow.Node { return g.Reduce(kernel.Sum, op.All, g.Map(cell.Add, x, g.Const(float64(i)))) })
@@ -106,8 +107,8 @@ func TestAssigningACellCopiesNoMatrix(t *testing.T) {
 
 func TestAMatrixThatALoopDoesNotReadLeavesFirst(t *testing.T) {
 	g := newGraph(t, devicetest.Open(t), setup{budget: smallBudget})
-	idle := store(t, g, func() *flow.Node { return g.Fill(1536, tallCols, g.Const(1)) })
-	busy := store(t, g, func() *flow.Node { return g.Fill(1536, tallCols, g.Const(2)) })
+	idle := store(t, g, func() *flow.Node { return composite.Uniform(g, 1536, tallCols, 0, 1, 1) })
+	busy := store(t, g, func() *flow.Node { return composite.Uniform(g, 1536, tallCols, 0, 1, 2) })
 	g.Defer(idle, +1)
 	scan := func() { store(t, g, func() *flow.Node { return g.Reduce(kernel.Sum, op.All, busy) }) }
 	scan()

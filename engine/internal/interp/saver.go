@@ -56,6 +56,7 @@ type Setup struct {
 	Split            int64
 	Single           bool
 	Budget, TileSize int64
+	HostShare        float64
 }
 
 // callState is what the running statement of one frame has done.

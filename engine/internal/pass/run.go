@@ -44,6 +44,7 @@ type run struct {
 	scalars [][]float64 // by stage
 	first   task        // kept for the next run, since most have only one
 	draws   map[*Value]exec.Draw
+	share   *share // nil if the card has every task
 }
 
 // bound is the tiles of an operand.
@@ -57,6 +58,8 @@ type bound struct {
 	// dying says that the pass is their last user, and freed counts those that it has freed.
 	dying bool
 	freed int
+	// decoded says that the kernels can read its tiles packed.
+	decoded bool
 }
 
 // Run computes the pass, within a step of r.
@@ -79,8 +82,9 @@ func (p *Plan) Run(r *exec.Runner, b Binding) {
 			further = 1
 		}
 	}
+	u.share = u.startShare(taskRows)
 	for row := int64(0); row < p.Rows; row += taskRows {
-		for col := int64(0); col < max(p.CutWidth, 1) && r.OK(); col += r.TileCells {
+		for col := int64(0); col < max(p.CutWidth, 1) && r.OK() && !u.share.takes(row); col += r.TileCells {
 			t, launch := u.newTask(tile.Range(row, col, min(taskRows, p.Rows-row), min(r.TileCells, p.CutWidth-col)))
 			if row == 0 && col == 0 {
 				r.LookAhead(further*t.Streamed*3/2 + 1)
@@ -94,13 +98,14 @@ func (p *Plan) Run(r *exec.Runner, b Binding) {
 		}
 	}
 	r.Drain()
+	u.share.finish()
 	for _, m := range u.bound {
 		m.Release()
 		m.around.Release()
 		m.carry.Release()
 	}
 	clear(u.bound)
-	u.r, u.first.lease = nil, nil
+	u.r, u.first.lease, u.share = nil, nil, nil
 }
 
 // bind gives the operands their matrices, hands over the results, and returns the rows of a task.
@@ -115,13 +120,8 @@ func (u *run) bind(b Binding) int64 {
 		}
 	}
 	u.bindDraws(b)
-	taskRows := u.taskRows()
+	tight := u.r.Tight()
 	for i, o := range u.operands {
-		if o.compensated() && (taskRows < u.Rows || u.CutWidth > 0) {
-			u.bound[i].carry = u.r.NewGrid("(carry)", o.Grid, matrix.Float64)
-		} else if o.state > 0 {
-			u.bound[i].carry = u.r.NewBlock(1, o.state/kernel.CellSize)
-		}
 		if o.role == output || o.role == total {
 			b.Store(o.value, u.r.ViewOf(u.bound[i].Matrix, o.value.Shape))
 		}
@@ -134,6 +134,14 @@ func (u *run) bind(b Binding) int64 {
 			m.around = tile.View{}
 		}
 		m.dying = o.role == input && m.Refs() == u.walkers(m.Matrix)
+	}
+	taskRows := u.taskRows(tight, u.findPacked())
+	for i, o := range u.operands {
+		if o.compensated() && (taskRows < u.Rows || u.CutWidth > 0) {
+			u.bound[i].carry = u.r.NewGrid("(carry)", o.Grid, matrix.Float64)
+		} else if o.state > 0 {
+			u.bound[i].carry = u.r.NewBlock(1, o.state/kernel.CellSize)
+		}
 	}
 	u.updateInPlace()
 	return taskRows
@@ -175,10 +183,10 @@ func (u *run) walkers(m *tile.Matrix) (count int) {
 }
 
 // taskRows returns the rows that run under one lease. Tiles that stream go one at a
-// time. Tiles that stay go many at a time, since a launch takes a third as long as a tile.
-func (u *run) taskRows() int64 {
+// time. Tiles that stay or are packed go many at a time, since a launch takes a third as long as a tile.
+func (u *run) taskRows(tight, packed bool) int64 {
 	host := u.r.Processor.Host
-	if u.CutWidth > 0 || u.segmentRows >= u.Rows || u.r.Tight() || host && u.callsBLAS() {
+	if u.CutWidth > 0 || u.segmentRows >= u.Rows || tight && !packed || host && u.callsBLAS() {
 		return u.segmentRows
 	}
 	limit := u.r.WithinAlloc(u.r.Budget/2) / 2
@@ -186,6 +194,9 @@ func (u *run) taskRows() int64 {
 		limit = min(limit, mostHostTask)
 	}
 	most := int64(kernel.MaxPointers)
+	if tight {
+		most = mostPackedSegments
+	}
 	for _, s := range u.stages {
 		most = min(most, int64((kernel.MaxPointers-s.turnedTiles(nil))/max(1, len(s.operands))))
 	}
@@ -227,6 +238,7 @@ func (u *run) updateInPlace() {
 		out := &u.bound[i]
 		if j := slices.IndexFunc(u.bound, func(in bound) bool { return in.dying && in.Sole() && in.Grid == out.Grid && in.Type == out.Type }); j >= 0 {
 			out.TakeTiles(u.bound[j].Matrix)
+			out.Rewritten()
 			u.bound[j].Release()
 			u.bound[j] = *out
 			out.Retain()

@@ -75,10 +75,15 @@ func (u *run) newTask(area tile.Rect) (*exec.Task, func(*gpuobject.Lease)) {
 		}
 		for id := at.tile; id <= last; id++ {
 			var ref exec.Ref
-			if o.role == input {
+			switch {
+			case m.decoded:
+				ref = work.ReadPacked(m.View, id)
+			case o.role == input:
 				ref = work.Read(m.View, id)
-			} else {
-				ref = work.Write(m.View, id)
+			default:
+				if ref = work.Write(m.View, id); o.role == output && o.window == nil && u.share == nil && ref.Row+ref.Rows <= area.Row+area.Rows {
+					work.Pack(m.Matrix, id)
+				}
 			}
 			at.index = ref.Index - (id - at.tile)
 		}
@@ -88,7 +93,7 @@ func (u *run) newTask(area tile.Rect) (*exec.Task, func(*gpuobject.Lease)) {
 			t.places[i].carry = work.Write(carry, t.places[i].tile).Index
 		}
 	}
-	if area.Row+area.Rows < u.Rows {
+	if area.Row+area.Rows < u.Rows && u.share == nil {
 		work.After(t.freeBehind)
 	}
 	return work, t.launcher
@@ -188,6 +193,7 @@ func (t *task) shape(s *stage) kernel.Rows {
 
 func (t *task) launchPipeline(s *stage, scalars []float64) {
 	k, area := t.shape(s), t.area
+	k.Program = t.program(s)
 	k.Scalars, k.Operands = scalars, make([]device.Buffer, 0, int64(len(s.operands))*tile.CeilDiv(k.Height, k.SegmentRows))
 	var cells int64
 	for _, o := range s.turned {

@@ -22,6 +22,7 @@ type Matrix struct {
 	derived *Derived
 	pattern *Pattern
 	hints
+	packing
 }
 
 // View is a matrix with a shape. A vector has two, and a sparse matrix may be seen Flipped, as its transpose.
@@ -73,6 +74,7 @@ func (m *Matrix) Free(first, end int) {
 // TakeTiles gives m, which has none yet, the tiles of an equally cut matrix that has no further use for them.
 func (m *Matrix) TakeTiles(from *Matrix) {
 	m.Tiles, from.Tiles, m.hints = from.Tiles, m.Tiles, from.hints
+	m.packing, from.packing = from.packing, packing{}
 }
 
 // Append gives m one more tile, and returns the request with which to fill it.

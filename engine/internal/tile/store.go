@@ -172,7 +172,7 @@ func Lend(v View) *Shared {
 // newShared returns the tiles of v with no reference yet.
 func newShared(v View) *Shared {
 	own := *v.Matrix
-	own.refs, own.store, own.derived = 1, nil, nil // the store frees what it has derived
+	own.refs, own.store, own.derived, own.offered = 1, nil, nil, nil // the store frees what it has derived
 	return &Shared{view: View{&own, v.Grid, v.Flipped}, refs: new(atomic.Int64)}
 }
 

@@ -1,0 +1,64 @@
+package exec
+
+import (
+	"errors"
+
+	"github.com/spillway-engine/spillway/engine/internal/tile"
+	"github.com/spillway-engine/spillway/gpuobject"
+)
+
+// Pack packs a tile after the task, if memory is short and that saves a quarter of it. Its cells must then be complete.
+func (t *Task) Pack(m *tile.Matrix, id int) {
+	if r, o := t.r, m.Tiles[id]; m.MayPack() && m.Offer(id) {
+		t.After(func() { r.pack(m, id, o) })
+	}
+}
+
+func (r *Runner) pack(m *tile.Matrix, id int, o *gpuobject.Object) {
+	if m.Measured() && (!m.Packs() || r.Unpacked) || !r.OK() {
+		return
+	}
+	spec := o.Spec()
+	worth := spec.Rows * spec.Cols * m.CellSize() / 4 * 3
+	if m.Index != nil {
+		worth = m.Index.Runs[id].Size() / 4 * 3
+	}
+	most := worth
+	if r.Unpacked {
+		most = 0
+	}
+	size, err := r.Scope.Pack(r.Ctx, o, most)
+	if errors.Is(err, gpuobject.ErrFreed) || r.Fail(err) || worth == 0 {
+		return
+	}
+	if m.Measure(size <= worth); size <= most {
+		r.CutToBudget()
+	}
+}
+
+// Packs is [tile.Matrix.Packs] for a matrix that will be read again. It measures the first tile if that has not been done.
+func (r *Runner) Packs(m *tile.Matrix) bool {
+	if m.MayPack() && !m.Measured() && m.Offer(0) {
+		r.runQueued()
+		r.pack(m, 0, m.Tiles[0])
+	}
+	return m.Packs()
+}
+
+// reread packs a tile that the task reads and others will too. Once memory is ample again, it unpacks it for good.
+func (t *Task) reread(m *tile.Matrix, id int) {
+	if r, o := t.r, m.Tiles[id]; m.Packs() && r.roomy() && o.State().Packed {
+		if l, err := r.Scope.Acquire(r.Ctx, gpuobject.InOut(o)); !errors.Is(err, gpuobject.ErrLocked) && !r.Fail(err) {
+			r.Fail(l.Release())
+		}
+	} else if !m.Sole() {
+		t.Pack(m, id)
+	}
+}
+
+// ReadPacked is [Task.Read] for a kernel that can take a whole tile in its packed form. The lease says which form it has.
+func (t *Task) ReadPacked(v tile.View, id int) Ref {
+	ref := t.Read(v, id)
+	t.requests[ref.Index] = gpuobject.InPacked(v.Tiles[id])
+	return ref
+}

@@ -1,0 +1,48 @@
+package tile
+
+// packing is what a store has learnt about packing a matrix.
+//
+// The first tile that is measured decides for all. That happens whether or not packing is on, so
+// work may be cut by [Matrix.Packs], and still give the same bits either way.
+type packing struct {
+	measured, packs bool
+	offered         map[int]bool
+}
+
+// Short reports that the matrices exceed the budget.
+func (s *Store) Short() bool { return s.bytes > s.budget }
+
+// Packs reports a matrix that was found to be much smaller when packed.
+func (m *Matrix) Packs() bool { return m.packs }
+
+// Measured reports that [Matrix.Packs] is known.
+func (m *Matrix) Measured() bool { return m.measured }
+
+// Measure notes whether a tile packs.
+func (m *Matrix) Measure(packs bool) {
+	if !m.measured {
+		m.measured, m.packs = true, packs
+	}
+}
+
+// MayPack reports a large matrix that memory is short for, and that has not been found to pack poorly.
+func (m *Matrix) MayPack() bool {
+	return len(m.Tiles) > 1 && m.store.Short() && m.bytes >= m.store.budget/16 && (m.packs || !m.measured)
+}
+
+// Offer reports that a tile has not been offered for packing before. One that is unpacked, to change a few cells, stays so.
+func (m *Matrix) Offer(id int) bool {
+	if m.offered == nil {
+		m.offered = map[int]bool{}
+	}
+	first := !m.offered[id]
+	m.offered[id] = true
+	return first
+}
+
+// Rewritten says that all cells are about to change. Cells that packed poorly are taken to stay so.
+func (m *Matrix) Rewritten() {
+	if m.packs {
+		m.packing = packing{}
+	}
+}
