@@ -67,6 +67,9 @@ type LibraryFinder interface {
 // may take a second the first time, so ask only when there is work for it.
 func (f Features) Has(l Library) bool { return f.Libraries != nil && f.Libraries.Has(l) }
 
+// SlowFloat64 reports a device that was not built for float64, as most cards outside data centres are.
+func (f Features) SlowFloat64() bool { return f.Float64Ratio >= 8 }
+
 // TypicalFeatures returns what follows from the compute capability of an NVIDIA card, such as "9.0".
 // It serves to describe a card that is not present. Text that is no capability gives the zero value.
 func TypicalFeatures(capability string) Features {

@@ -13,6 +13,7 @@ import (
 func (e *Engine) startRun(ctx context.Context, plan *plans.Plan) *stats.Activity {
 	run := e.recorder.Start(ctx, plan.Name())
 	setup := journal.Setup{Device: e.dev.Info().ID, Policy: e.policy, Budget: e.budget, TileSize: e.tileSize}
+	setup.SlowFloat64 = !e.single && e.dev.Info().Features.SlowFloat64()
 	if team := ranks.From(ctx); team != nil {
 		setup.Rank, setup.Ranks, setup.Job = team.Rank(), team.Size(), team.Job
 	}

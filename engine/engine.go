@@ -49,9 +49,11 @@ const (
 	// Double keeps everything in float64.
 	Double Precision = iota
 	// Single keeps dense matrices of several rows and columns in float32, which halves their memory
-	// and their traffic. Vectors, scalars and sparse matrices stay in float64, as do sums in progress
-	// and matrices that may hold indices, counts or ids above 2^24.
+	// and their traffic, and multiplies large ones in float32. Vectors, scalars and sparse matrices stay in float64,
+	// as do other sums in progress, and matrices that may hold indices, counts or ids above 2^24.
 	Single
+	// TF32 is Single, and also lets a card's matrix units round the factors of large products to 11 significant bits.
+	TF32
 )
 
 // Config sets up an [Engine]. The zero Config is ready to use.
@@ -109,7 +111,7 @@ type Engine struct {
 
 // New returns an engine that computes on dev.
 func New(dev device.Device, cfg Config) (*Engine, error) {
-	if cfg.Precision > Single {
+	if cfg.Precision > TF32 {
 		return nil, fmt.Errorf("there is no precision %d", cfg.Precision)
 	} else if !(cfg.HostShare >= 0 && cfg.HostShare <= 1) {
 		return nil, fmt.Errorf("the host's share is %v, and must be from 0 to 1", cfg.HostShare)
@@ -129,7 +131,7 @@ func New(dev device.Device, cfg Config) (*Engine, error) {
 	}
 	e := &Engine{
 		dev: dev, manager: manager, recorder: cfg.Stats, policy: "custom",
-		budget: manager.Usage().Budget, tileSize: cfg.TileSize, single: cfg.Precision == Single,
+		budget: manager.Usage().Budget, tileSize: cfg.TileSize, single: cfg.Precision != Double,
 		spillDir: cfg.SpillDir, asked: cfg, running: map[*run]struct{}{}, sessions: map[*Session]struct{}{},
 		reserveDisk: manager.ReserveDisk, reserveHost: manager.ReserveHost,
 	}
@@ -155,7 +157,8 @@ func New(dev device.Device, cfg Config) (*Engine, error) {
 // settings returns what a run on dev cuts its work by.
 func (e *Engine) settings(dev device.Device, manager *gpuobject.Manager) exec.Config {
 	return exec.Config{
-		Device: dev, Manager: manager, Budget: e.budget, TileSize: e.tileSize, Single: e.single, Unpacked: e.asked.Unpacked, HostShare: e.asked.HostShare,
+		Device: dev, Manager: manager, Budget: e.budget, TileSize: e.tileSize, Single: e.single, Rounds: e.asked.Precision == TF32,
+		Unpacked: e.asked.Unpacked, HostShare: e.asked.HostShare,
 	}
 }
 

@@ -41,6 +41,7 @@ type summaryJSON struct {
 	Rank               int                  `json:"rank"`
 	Ranks              int                  `json:"ranks"`
 	MPI                bool                 `json:"mpi,omitempty"`
+	SlowFloat64        bool                 `json:"slow_float64,omitempty"`
 	Policy             string               `json:"policy"`
 	BudgetBytes        int64                `json:"budget_bytes"`
 	TileBytes          int64                `json:"tile_bytes"`
@@ -81,6 +82,7 @@ func (s Summary) MarshalJSON() ([]byte, error) {
 		Rank:               s.Rank,
 		Ranks:              max(s.Ranks, 1),
 		MPI:                s.Ranks > 0,
+		SlowFloat64:        s.SlowFloat64,
 		Policy:             s.Policy,
 		BudgetBytes:        s.BudgetBytes,
 		OverheadBytes:      s.OverheadBytes,
@@ -152,7 +154,7 @@ func (s *Summary) UnmarshalJSON(text []byte) error {
 	*s = Summary{
 		Device: in.Device, Policy: in.Policy, BudgetBytes: in.BudgetBytes, TileBytes: in.TileBytes, OverheadBytes: in.OverheadBytes,
 		PeakDeviceBytes: in.PeakDeviceBytes, PeakHostBytes: in.PeakHostBytes, WorkingSetBytes: in.WorkingSetBytes,
-		CutToBudget: in.CutToBudget, NoSpillBudgetBytes: in.NoSpillBudgetBytes,
+		SlowFloat64: in.SlowFloat64, CutToBudget: in.CutToBudget, NoSpillBudgetBytes: in.NoSpillBudgetBytes,
 		Hits: in.Hits, Misses: in.Misses, Link: Link{in.LinkUploadRate, in.LinkDownloadRate},
 		LinkBusy: fromSeconds(in.LinkBusySeconds), LinkWait: fromSeconds(in.LinkWaitSeconds), Wall: fromSeconds(in.WallSeconds),
 		Timed: in.Timed, Totals: totalsOf(in.Kinds), Matrices: append([]Matrix(nil), in.Matrices...),

@@ -97,6 +97,9 @@ func (a *Activity) startRunSpan(name string) {
 func (s *span) announce(r *Recorder, setup journal.Setup) {
 	s.set(journal.KeyDevice.String(setup.Device), journal.KeyPolicy.String(setup.Policy),
 		journal.KeyBudget.Int64(setup.Budget), journal.KeyTileSize.Int64(setup.TileSize))
+	if setup.SlowFloat64 {
+		s.set(journal.KeySlowFloat64.Int(1))
+	}
 	if setup.Ranks > 0 {
 		s.set(journal.KeyRank.Int(setup.Rank), journal.KeyRanks.Int(setup.Ranks), journal.KeyJob.Int64(setup.Job))
 	}

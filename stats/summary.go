@@ -16,6 +16,8 @@ type Summary struct {
 	BudgetBytes, TileBytes int64
 	// OverheadBytes is device memory outside the budget: the context, code and library handles.
 	OverheadBytes int64
+	// SlowFloat64 reports a run in double precision on a device that is many times as fast in single.
+	SlowFloat64 bool
 	// Rank, from 0, is whose figures these are among the Ranks of an MPI job. Outside one, both are 0.
 	Rank, Ranks int
 
@@ -103,6 +105,7 @@ func (a *Activity) Summary() Summary {
 	}
 	addTotals(s.Totals, totals)
 	s.Device, s.Policy, s.BudgetBytes, s.TileBytes = l.setup.Device, l.setup.Policy, l.setup.Budget, l.setup.TileSize
+	s.SlowFloat64 = l.setup.SlowFloat64
 	s.Rank, s.Ranks = l.setup.Rank, l.setup.Ranks
 	s.Hits, s.Misses, s.WorkingSetBytes, s.Link = l.hits, l.misses, l.workingSet, a.rec.link
 	s.CutToBudget = l.cutToBudget

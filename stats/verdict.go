@@ -21,7 +21,10 @@ func (s Summary) Verdict() string {
 		time time.Duration
 		say  func() string
 	}
-	var also string
+	var also, single string
+	if s.SlowFloat64 {
+		single = "; this device is slow at float64, so try --precision single"
+	}
 	if reloads := s.reloads(); reloads != "" {
 		also = ". Also " + reloads
 	}
@@ -32,7 +35,7 @@ func (s Summary) Verdict() string {
 		}}
 	}
 	causes := []cause{
-		of(computeKinds, "compute-bound", "kernels ran for", ""),
+		of(computeKinds, "compute-bound", "kernels ran for", single),
 		{s.LinkBusy, s.linkVerdict},
 		of(diskKinds, "disk-bound", "spill files took", "; raise --host-budget, or give --spill-dir a faster disk"),
 		of(allocationKinds, "allocation-bound", "getting and freeing memory took", ""),

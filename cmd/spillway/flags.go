@@ -121,7 +121,7 @@ func (p *policyFlag) Set(name string) (err error) {
 
 type precisionFlag engine.Precision
 
-var precisionNames = []string{engine.Double: "double", engine.Single: "single"}
+var precisionNames = []string{engine.Double: "double", engine.Single: "single", engine.TF32: "tf32"}
 
 func (p *precisionFlag) Type() string   { return "NAME" }
 func (p *precisionFlag) String() string { return precisionNames[*p] }
@@ -129,7 +129,7 @@ func (p *precisionFlag) String() string { return precisionNames[*p] }
 func (p *precisionFlag) Set(name string) error {
 	i := slices.Index(precisionNames, name)
 	if i < 0 {
-		return errors.New("use double or single")
+		return errors.New("use double, single or tf32")
 	}
 	*p = precisionFlag(i)
 	return nil

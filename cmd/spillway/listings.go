@@ -28,11 +28,11 @@ func newDevicesCommand() *cobra.Command {
 			entries, why := discover.List()
 			notice(cmd.ErrOrStderr(), why)
 			table := newTable(cmd)
-			fmt.Fprintln(table, "DEVICE\tNAME\tFREE\tTOTAL\tCAPABILITY\tUNITS\tWARP\tCLOCK\tLIBRARIES\tSTATUS")
+			fmt.Fprintln(table, "DEVICE\tNAME\tFREE\tTOTAL\tCAPABILITY\tUNITS\tWARP\tCLOCK\tFLOAT64\tLIBRARIES\tSTATUS")
 			for _, e := range entries {
-				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", e.ID, cmp.Or(e.Name, "-"), display.Bytes(e.Free), display.Bytes(e.Total),
+				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", e.ID, cmp.Or(e.Name, "-"), display.Bytes(e.Free), display.Bytes(e.Total),
 					cmp.Or(e.Capability, "-"), figure(int64(e.Units), ""), figure(int64(e.WarpSize), ""), figure(e.ClockHz/1e6, " MHz"),
-					cmp.Or(strings.Join(e.Libraries, ", "), "-"), status(e))
+					float64Rate(e.Features.Float64Ratio), cmp.Or(strings.Join(e.Libraries, ", "), "-"), status(e))
 			}
 			return table.Flush()
 		}),
@@ -44,6 +44,14 @@ func figure(n int64, unit string) string {
 		return "-"
 	}
 	return fmt.Sprint(n, unit)
+}
+
+// float64Rate is the rate of float64 as a part of that of float32.
+func float64Rate(ratio int) string {
+	if ratio == 0 {
+		return "-"
+	}
+	return fmt.Sprint("1/", ratio)
 }
 
 func status(e discover.Entry) string {

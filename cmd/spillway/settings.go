@@ -47,7 +47,7 @@ func (f *runFlags) declare(flags *pflag.FlagSet) {
 	flags.Var(&f.diskBudget, "disk-budget", "most bytes to spill to disk (default all that is free)")
 	flags.StringVar(&f.spillDir, "spill-dir", "", "the `DIR` to spill into (default the folder for temporary files)")
 	flags.Var(&f.tile, "tile", "most bytes in one tile of a matrix (default from the budget)")
-	flags.Var(&f.precision, "precision", "double, or single to keep dense matrices in half the bytes")
+	flags.Var(&f.precision, "precision", "double; single to keep dense matrices in half the bytes; or tf32 to also let large products round their factors")
 	flags.BoolVar(&f.pack, "pack", true, "pack tiles without loss when memory is short")
 	flags.Var(&f.hostShare, "host-share", "the part, from 0 to 1, of the tiles beyond a card's budget that the host computes (default from the cores)")
 	flags.StringArrayVar(&f.lib, "lib", nil, "a `DIR` with source() files and builtin/NAME.dml; repeatable (default $SYSTEMDS_ROOT/scripts)")

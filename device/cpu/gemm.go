@@ -16,9 +16,12 @@ import (
 	"github.com/spillway-engine/spillway/internal/memory"
 )
 
-// gemmFunc is cblas_dgemm.
-type gemmFunc func(layout, transA, transB, m, n, k int32, alpha float64,
-	a *float64, lda int32, b *float64, ldb int32, beta float64, c *float64, ldc int32)
+type float interface{ float32 | float64 }
+
+// gemmOf is cblas_sgemm or cblas_dgemm.
+type gemmOf[T float] func(layout, transA, transB, m, n, k int32, alpha T, a *T, lda int32, b *T, ldb int32, beta T, c *T, ldc int32)
+
+type gemmFunc = gemmOf[float64]
 
 // Constants of cblas.h.
 const (
@@ -37,7 +40,9 @@ var openSyrk = sync.OnceValue(func() syrkFunc { return fromOpenBLAS[syrkFunc]("c
 // openBLAS returns OpenBLAS's product, or nil where the library does not load.
 var openBLAS = sync.OnceValue(func() gemmFunc { return fromOpenBLAS[gemmFunc]("cblas_dgemm") })
 
-func fromOpenBLAS[F gemmFunc | syrkFunc](symbol string) (function F) {
+var openSgemm = sync.OnceValue(func() gemmOf[float32] { return fromOpenBLAS[gemmOf[float32]]("cblas_sgemm") })
+
+func fromOpenBLAS[F gemmOf[float32] | gemmFunc | syrkFunc](symbol string) (function F) {
 	if lib := dynlib.OpenBLAS(); lib != nil && dynlib.Bind(lib, symbol, &function) == nil {
 		return function
 	}
@@ -60,54 +65,91 @@ func (libraries) Has(kind device.Library) bool {
 }
 
 // operand is a matrix of a product, as it is stored.
-type operand struct {
-	cells      []float64
+type operand[T float] struct {
+	cells      []T
 	stride     int
 	transposed bool
 }
 
-func (h host) Gemm(p *kernel.Gemm) error {
+// product is a checked [kernel.Gemm].
+type product[T float] struct {
+	m, n, k int
+	a, b, c operand[T]
+	beta    T
+}
+
+func productOf[T float](h host, p *kernel.Gemm) (product[T], error) {
 	lda, ldb, ldc, err := bounds.Gemm(p)
+	if err != nil {
+		return product[T]{}, err
+	}
+	of := func(v kernel.View, stride int64, transposed bool) operand[T] {
+		return operand[T]{memory.View[T](h.Bytes(v.Buffer)), int(stride), transposed}
+	}
+	q := product[T]{m: int(p.M), n: int(p.N), k: int(p.K), a: of(p.A, lda, p.TransA), b: of(p.B, ldb, p.TransB), c: of(p.C, ldc, false)}
+	if p.Accumulate {
+		q.beta = 1
+	}
+	return q, nil
+}
+
+func (h host) Gemm(p *kernel.Gemm) error {
+	if p.Single {
+		return h.singleGemm(p)
+	}
+	q, err := productOf[float64](h, p)
 	if err != nil {
 		return err
 	}
-	a := operand{memory.View[float64](h.Bytes(p.A.Buffer)), int(lda), p.TransA}
-	b := operand{memory.View[float64](h.Bytes(p.B.Buffer)), int(ldb), p.TransB}
-	c := memory.View[float64](h.Bytes(p.C.Buffer))
-	product := narrow.Product{
-		M: int(p.M), N: int(p.N), K: int(p.K), A: a.steps(), B: b.steps(), C: narrow.Matrix{Cells: c, Down: int(ldc), Across: 1}, Accumulate: p.Accumulate,
-	}
-	if product.Run(h) {
+	if own := (narrow.Product{M: q.m, N: q.n, K: q.k, A: steps(q.a), B: steps(q.b), C: steps(q.c), Accumulate: p.Accumulate}); own.Run(h) {
 		return nil
 	}
-	beta := 0.0
-	if p.Accumulate {
-		beta = 1
+	if dgemm := h.d.blas(); dgemm != nil && q.suitsCBLAS() && bounds.Symmetric(p) && openSyrk() != nil {
+		openSyrk()(cblasRowMajor, cblasUpper, q.a.cblasFlag(), int32(q.n), int32(q.k), 1, &q.a.cells[0], int32(q.a.stride), q.beta, &q.c.cells[0], int32(q.c.stride))
+	} else {
+		q.run(dgemm, gonum.Implementation{}.Dgemm)
 	}
-	if dgemm := h.d.blas(); dgemm != nil && max(p.M, p.N, p.K, lda, ldb, ldc) <= math.MaxInt32 {
-		if dsyrk := openSyrk(); dsyrk != nil && bounds.Symmetric(p) {
-			dsyrk(cblasRowMajor, cblasUpper, a.cblasFlag(), int32(p.N), int32(p.K), 1, &a.cells[0], int32(lda), beta, &c[0], int32(ldc))
-			return nil
-		}
-		dgemm(cblasRowMajor, a.cblasFlag(), b.cblasFlag(), int32(p.M), int32(p.N), int32(p.K),
-			1, &a.cells[0], int32(lda), &b.cells[0], int32(ldb), beta, &c[0], int32(ldc))
-		return nil
-	}
-	m, n, k := int(p.M), int(p.N), int(p.K)
-	gonum.Implementation{}.Dgemm(a.gonumFlag(), b.gonumFlag(), m, n, k, 1, a.cells, a.stride, b.cells, b.stride, beta, c, int(ldc))
-	restoreNaN(m, n, k, a, b, c, int(ldc))
 	return nil
 }
 
+func (h host) singleGemm(p *kernel.Gemm) error {
+	q, err := productOf[float32](h, p)
+	if err != nil {
+		return err
+	}
+	var sgemm gemmOf[float32]
+	if h.d.blas() != nil {
+		sgemm = openSgemm()
+	}
+	q.run(sgemm, gonum.Implementation{}.Sgemm)
+	return nil
+}
+
+func (q *product[T]) suitsCBLAS() bool {
+	return max(q.m, q.n, q.k, q.a.stride, q.b.stride, q.c.stride) <= math.MaxInt32
+}
+
+// run multiplies with OpenBLAS's function, which may be nil, or else with gonum's.
+func (q *product[T]) run(fast gemmOf[T], plain func(transA, transB blas.Transpose, m, n, k int, alpha T, a []T, lda int, b []T, ldb int, beta T, c []T, ldc int)) {
+	a, b, c := q.a, q.b, q.c
+	if fast != nil && q.suitsCBLAS() {
+		fast(cblasRowMajor, a.cblasFlag(), b.cblasFlag(), int32(q.m), int32(q.n), int32(q.k),
+			1, &a.cells[0], int32(a.stride), &b.cells[0], int32(b.stride), q.beta, &c.cells[0], int32(c.stride))
+		return
+	}
+	plain(a.gonumFlag(), b.gonumFlag(), q.m, q.n, q.k, 1, a.cells, a.stride, b.cells, b.stride, q.beta, c.cells, c.stride)
+	restoreNaN(q.m, q.n, q.k, a, b, c.cells, c.stride)
+}
+
 // restoreNaN puts into c the products of zero with NaN or an infinity, which gonum skips.
-func restoreNaN(m, n, k int, a, b operand, c []float64, ldc int) {
+func restoreNaN[T float](m, n, k int, a, b operand[T], c []T, ldc int) {
 	rows, cols := k, n
 	if b.transposed {
 		rows, cols = n, k
 	}
 	for row := range rows {
 		for col, value := range b.cells[row*b.stride:][:cols] {
-			if math.Abs(value) <= math.MaxFloat64 {
+			if math.Abs(float64(value)) <= math.MaxFloat64 {
 				continue
 			}
 			inner, j := row, col
@@ -116,7 +158,7 @@ func restoreNaN(m, n, k int, a, b operand, c []float64, ldc int) {
 			}
 			for i := range m {
 				if a.at(i, inner) == 0 {
-					c[i*ldc+j] = math.NaN()
+					c[i*ldc+j] = T(math.NaN())
 				}
 			}
 		}
@@ -124,28 +166,28 @@ func restoreNaN(m, n, k int, a, b operand, c []float64, ldc int) {
 }
 
 // at returns a cell of the operand as the product sees it.
-func (o operand) at(row, col int) float64 {
+func (o operand[T]) at(row, col int) T {
 	if o.transposed {
 		row, col = col, row
 	}
 	return o.cells[row*o.stride+col]
 }
 
-func (o operand) steps() narrow.Matrix {
+func steps(o operand[float64]) narrow.Matrix {
 	if o.transposed {
 		return narrow.Matrix{Cells: o.cells, Down: 1, Across: o.stride}
 	}
 	return narrow.Matrix{Cells: o.cells, Down: o.stride, Across: 1}
 }
 
-func (o operand) cblasFlag() int32 {
+func (o operand[T]) cblasFlag() int32 {
 	if o.transposed {
 		return cblasTrans
 	}
 	return cblasNoTrans
 }
 
-func (o operand) gonumFlag() blas.Transpose {
+func (o operand[T]) gonumFlag() blas.Transpose {
 	if o.transposed {
 		return blas.Trans
 	}

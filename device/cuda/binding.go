@@ -65,6 +65,8 @@ const (
 
 	cublasCreate
 	cublasDestroy
+	cublasSetMathMode
+	cublasSgemm
 	cublasSetStream
 	cublasSetWorkspace
 	cublasDsyrk
@@ -128,6 +130,8 @@ var symbols = [functionCount]string{
 
 	cublasCreate:       "cublasCreate_v2",
 	cublasDestroy:      "cublasDestroy_v2",
+	cublasSetMathMode:  "cublasSetMathMode",
+	cublasSgemm:        "cublasSgemm_v2",
 	cublasSetStream:    "cublasSetStream_v2",
 	cublasSetWorkspace: "cublasSetWorkspace_v2",
 	cublasDsyrk:        "cublasDsyrk_v2",
@@ -137,6 +141,9 @@ var symbols = [functionCount]string{
 
 // Constants of cuda.h and cublas_api.h.
 const (
+	cublasDefaultMath = 0
+	cublasTF32Math    = 3
+
 	streamNonBlocking    = 1
 	eventDefault         = 0
 	eventDisableTiming   = 2

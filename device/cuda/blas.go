@@ -12,6 +12,7 @@ import (
 	"github.com/spillway-engine/spillway/internal/dynlib"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/linalg"
+	"github.com/spillway-engine/spillway/internal/memory"
 )
 
 // workspaceAlignment is what cublasSetWorkspace demands.
@@ -38,6 +39,8 @@ type product struct {
 	a, b, c   matrix
 	beta      float64
 	upper     bool
+	single    bool
+	mode      uintptr // of a single one
 	workspace span
 }
 
@@ -74,6 +77,9 @@ func (g *gpu) product(p *kernel.Gemm) (product, error) {
 		a: operand(p.A.Buffer, lda, p.TransA), b: operand(p.B.Buffer, ldb, p.TransB), c: operand(p.C.Buffer, ldc, false),
 	}
 	checked.upper = bounds.Symmetric(p)
+	if checked.single = p.Single; p.Rounds {
+		checked.mode = cublasTF32Math
+	}
 	if p.Accumulate {
 		checked.beta = 1
 	}
@@ -81,6 +87,18 @@ func (g *gpu) product(p *kernel.Gemm) (product, error) {
 		checked.workspace, err = g.workspace(p.Workspace)
 	}
 	return checked, err
+}
+
+// issueSingle sets the handle's mode each time. Products of float64 do not heed it.
+func (b *blas) issueSingle(c *caller, p *product) error {
+	if err := b.call(c, cublasSetMathMode, b.handle, p.mode); err != nil {
+		return err
+	}
+	scalars := memory.View[float32](memory.Bytes(c.scalars[:]))
+	scalars[0], scalars[1] = 1, float32(p.beta)
+	return b.call(c, cublasSgemm, b.handle, p.b.op, p.a.op, p.n, p.m, p.k,
+		dynlib.Address(&scalars[0]), p.b.address, p.b.stride, p.a.address, p.a.stride,
+		dynlib.Address(&scalars[1]), p.c.address, p.c.stride)
 }
 
 // workspace returns the aligned part of b. If that is too small, the caller must do without cuBLAS.
@@ -138,7 +156,9 @@ func (b *blas) issue(c *caller, p *product) error {
 		return err
 	}
 	c.scalars = [2]float64{1, p.beta}
-	if p.upper {
+	if p.single {
+		return b.issueSingle(c, p)
+	} else if p.upper {
 		return b.call(c, cublasDsyrk, b.handle, cublasLower, p.b.op, p.n, p.k,
 			dynlib.Address(&c.scalars[0]), p.b.address, p.b.stride, dynlib.Address(&c.scalars[1]), p.c.address, p.c.stride)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spillway-engine/spillway/device"
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/vector"
 )
 
 // grid is a matrix on the host, with NaN before it and between its rows.
@@ -87,6 +88,50 @@ func checkProduct(r rig, random *rand.Rand, p kernel.Gemm, padding int) {
 	}
 	r.sameCells(c.cells, r.load(result), what)
 	r.NoError(r.dev.Free(all.Slab))
+}
+
+func init() { families["gemm"] = []func(rig){checkSingleGemm} }
+
+// checkSingleGemm has factors of 13 bits, which float32 multiplies exactly and TF32 does not.
+func checkSingleGemm(r rig) {
+	const m, n, k, pad = 136, 72, 40, 4
+	random := rand.New(rand.NewPCG(5, 6))
+	singles := func(g grid) device.Buffer {
+		cells := make([]float32, len(g.cells))
+		vector.Convert(cells, g.cells)
+		return put(r, cells).From(int64(g.start) * 4)
+	}
+	spaces := workspaces(r)
+	for variant := range 16 {
+		p := kernel.Gemm{M: m, N: n, K: k, TransA: variant&1 != 0, TransB: variant&2 != 0, Accumulate: variant%3 == 0, Single: true, Rounds: variant&4 != 0}
+		a, b, c := newGrid(random, m, k, pad, p.TransA), newGrid(random, k, n, 0, p.TransB), newGrid(random, m, n, variant&1, false)
+		for i := range a.cells {
+			a.cells[i] += 4096
+		}
+		view := func(g grid) kernel.View { return kernel.View{Buffer: singles(g), Stride: int64(g.stride)} }
+		p.A, p.B, p.C, p.Workspace = view(a), view(b), view(c), spaces[variant/8*2]
+		pieces, err := p.Pieces(func(piece *kernel.Gemm) (bool, error) { return variant%5 > 0 || piece.Work() < 20_000, nil })
+		r.NoError(err)
+		for _, piece := range pieces {
+			r.launch(piece)
+		}
+		got := get[float32](r, p.C.Buffer)
+		for cell := range m * n {
+			var want, slack float64
+			if p.Accumulate {
+				want = *c.at(cell/n, cell%n, false)
+			}
+			for inner := range k {
+				term := *a.at(cell/n, inner, p.TransA) * *b.at(inner, cell%n, p.TransB)
+				if want += term; p.Rounds {
+					slack += math.Abs(term) / 1024
+				}
+			}
+			if found := float64(got[cell/n*c.stride+cell%n]); !(math.Abs(found-want) <= slack) {
+				r.t.Fatalf("variant %d: cell %d is %v, want %v", variant, cell, found, want)
+			}
+		}
+	}
 }
 
 // checkGemmNaN checks that zero times NaN or an infinity is NaN, on whichever side the zero is.

@@ -22,9 +22,15 @@ var inBLAS sync.Mutex
 
 // blas is CLBlast.
 type blas struct {
+	double routines[float64]
+	single routines[float32]
+}
+
+// routines are those of one precision.
+type routines[T float32 | float64] struct {
 	tempSize func(layout, transA, transB int32, m, n, k, offsetA, strideA, offsetB, strideB, offsetC, strideC uintptr, queue, size *uintptr) status
-	gemm     func(layout, transA, transB int32, m, n, k uintptr, alpha float64, a, offsetA, strideA, b, offsetB, strideB uintptr,
-		beta float64, c, offsetC, strideC uintptr, queue, event *uintptr, temp uintptr) status
+	gemm     func(layout, transA, transB int32, m, n, k uintptr, alpha T, a, offsetA, strideA, b, offsetB, strideB uintptr,
+		beta T, c, offsetC, strideC uintptr, queue, event *uintptr, temp uintptr) status
 }
 
 // openBLAS loads the file that $SPILLWAY_CLBLAST names, by default the system's.
@@ -38,10 +44,14 @@ func openBLAS() (*blas, error) {
 		return nil, err
 	}
 	b := &blas{}
-	if err := errors.Join(dynlib.Bind(lib, "CLBlastDGemmTempBufferSize", &b.tempSize), dynlib.Bind(lib, "CLBlastDgemmWithTempBuffer", &b.gemm)); err != nil {
+	if err := errors.Join(b.double.bind(lib, "CLBlastD"), b.single.bind(lib, "CLBlastS")); err != nil {
 		return nil, err
 	}
 	return b, nil
+}
+
+func (r *routines[T]) bind(lib *dynlib.Library, prefix string) error {
+	return errors.Join(dynlib.Bind(lib, prefix+"GemmTempBufferSize", &r.tempSize), dynlib.Bind(lib, prefix+"gemmWithTempBuffer", &r.gemm))
 }
 
 // operand is a matrix as CLBlast takes it, in cells.
@@ -55,6 +65,7 @@ type product struct {
 	m, n, k uintptr
 	a, b, c operand
 	beta    float64
+	single  bool
 }
 
 // Gemm implements [kernel.GPU].
@@ -98,25 +109,25 @@ func (b *batch) product(p *kernel.Gemm) (product, error) {
 	if err != nil {
 		return product{}, err
 	}
-	left, errA := b.operand(p.A.Buffer, lda, p.TransA)
-	right, errB := b.operand(p.B.Buffer, ldb, p.TransB)
-	result, errC := b.operand(p.C.Buffer, ldc, false)
-	checked := product{m: uintptr(p.M), n: uintptr(p.N), k: uintptr(p.K), a: left, b: right, c: result}
+	left, errA := b.operand(p.A.Buffer, lda, p.TransA, p.CellSize())
+	right, errB := b.operand(p.B.Buffer, ldb, p.TransB, p.CellSize())
+	result, errC := b.operand(p.C.Buffer, ldc, false, p.CellSize())
+	checked := product{m: uintptr(p.M), n: uintptr(p.N), k: uintptr(p.K), a: left, b: right, c: result, single: p.Single}
 	if p.Accumulate {
 		checked.beta = 1
 	}
 	return checked, errors.Join(errA, errB, errC)
 }
 
-func (b *batch) operand(cells device.Buffer, stride int64, flipped bool) (operand, error) {
+func (b *batch) operand(cells device.Buffer, stride int64, flipped bool, cellSize int64) (operand, error) {
 	buffer, err := b.use(cells)
 	if err != nil {
 		return operand{}, err
 	}
-	if (cells.Offset+cells.Size)/kernel.CellSize > math.MaxInt32 {
+	if (cells.Offset+cells.Size)/cellSize > math.MaxInt32 {
 		return operand{}, fmt.Errorf("CLBlast counts cells in 31 bits: %w", errors.ErrUnsupported)
 	}
-	o := operand{buffer: buffer, offset: uintptr(cells.Offset / kernel.CellSize), stride: uintptr(stride), flag: asStored}
+	o := operand{buffer: buffer, offset: uintptr(cells.Offset / cellSize), stride: uintptr(stride), flag: asStored}
 	if flipped {
 		o.flag = transposed
 	}
@@ -145,17 +156,28 @@ func (b *blas) workspace(p *product, queue uintptr) (int64, error) {
 	var need uintptr
 	inBLAS.Lock()
 	defer inBLAS.Unlock()
-	s := b.tempSize(rowMajor, p.a.flag, p.b.flag, p.m, p.n, p.k, anywhere, p.a.stride, anywhere, p.b.stride, anywhere, p.c.stride, &queue, &need)
-	return int64(need), check("CLBlastDGemmTempBufferSize", s)
+	tempSize := b.double.tempSize
+	if p.single {
+		tempSize = b.single.tempSize
+	}
+	s := tempSize(rowMajor, p.a.flag, p.b.flag, p.m, p.n, p.k, anywhere, p.a.stride, anywhere, p.b.stride, anywhere, p.c.stride, &queue, &need)
+	return int64(need), check("CLBlast's GemmTempBufferSize", s)
 }
 
 // multiply queues p. Since it is given a temporary buffer, CLBlast allocates none.
 func (b *blas) multiply(p *product, queue, temp uintptr) (event uintptr, err error) {
+	if p.single {
+		return b.single.multiply(p, queue, temp)
+	}
+	return b.double.multiply(p, queue, temp)
+}
+
+func (r *routines[T]) multiply(p *product, queue, temp uintptr) (event uintptr, err error) {
 	inBLAS.Lock()
 	defer inBLAS.Unlock()
-	s := b.gemm(rowMajor, p.a.flag, p.b.flag, p.m, p.n, p.k, 1, p.a.buffer, p.a.offset, p.a.stride, p.b.buffer, p.b.offset, p.b.stride,
-		p.beta, p.c.buffer, p.c.offset, p.c.stride, &queue, &event, temp)
-	if err = check("CLBlastDgemmWithTempBuffer", s); err != nil {
+	s := r.gemm(rowMajor, p.a.flag, p.b.flag, p.m, p.n, p.k, 1, p.a.buffer, p.a.offset, p.a.stride, p.b.buffer, p.b.offset, p.b.stride,
+		T(p.beta), p.c.buffer, p.c.offset, p.c.stride, &queue, &event, temp)
+	if err = check("CLBlast's gemmWithTempBuffer", s); err != nil {
 		return 0, fmt.Errorf("%w; SPILLWAY_CLBLAST=off does without the library", err)
 	}
 	return event, nil

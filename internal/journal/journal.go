@@ -23,6 +23,7 @@ const (
 	KeyDevice       = attribute.Key("spillway.run.device")
 	KeyPolicy       = attribute.Key("spillway.eviction.policy")
 	KeyBudget       = attribute.Key("spillway.run.budget")
+	KeySlowFloat64  = attribute.Key("spillway.run.slow_float64")
 	KeyTileSize     = attribute.Key("spillway.run.tile_size")
 	KeyRank         = attribute.Key("spillway.run.rank")
 	KeyRanks        = attribute.Key("spillway.run.ranks")
@@ -104,6 +105,7 @@ type Source struct{ File, Text string }
 type Setup struct {
 	Device, Policy   string
 	Budget, TileSize int64
+	SlowFloat64      bool
 	// Ranks is 0 outside an MPI job. Job is the same on all ranks of one.
 	Rank, Ranks int
 	Job         int64

@@ -10,7 +10,10 @@ import (
 // MinGemmWorkspace is the least workspace with which the vendor's BLAS is safe to call.
 const MinGemmWorkspace = 16 << 10
 
-var gemmCode = Load("gemm", source("gemm.cu"))
+var (
+	gemmCode       = Load("gemm", "typedef double Cell;\n", source("gemm.cu"))
+	singleGemmCode = Load("gemm", "typedef float Cell;\n", source("gemm.cu"))
+)
 
 // Gemm sets the M x N matrix C to op(A) op(B), or adds that to C. op(A) is M x K
 // and op(B) is K x N, where op transposes if asked. C must not overlap A or B.
@@ -23,6 +26,8 @@ type Gemm struct {
 	// Upper says that A and B are one view, transposed on one side, and that only the upper
 	// triangle of C is wanted. The rest of C may or may not be computed.
 	Upper bool
+	// Single says that all three matrices, and the arithmetic, are float32. Rounds then lets matrix units round the factors to TF32.
+	Single, Rounds bool
 	// Workspace is for the vendor's BLAS. With less than [MinGemmWorkspace], a GPU runs our own kernel.
 	Workspace memory.Buffer
 	// Processor, if it is set and has matrix units, runs a product that is [Gemm.Small] without the BLAS.
@@ -49,7 +54,11 @@ func (p *Gemm) OnGPU(g GPU) error {
 	aRow, aCol := steps(p.A, p.TransA)
 	bRow, bCol := steps(p.B, p.TransB)
 	shape := Shape{GridX: int(min(CeilDiv(p.M, side)*CeilDiv(p.N, side), maxBlocks)), GridY: 1, Block: side * side}
-	return g.Launch(gemmCode, shape, Int(p.M), Int(p.N), Int(p.K),
+	code := gemmCode
+	if p.Single {
+		code = singleGemmCode
+	}
+	return g.Launch(code, shape, Int(p.M), Int(p.N), Int(p.K),
 		Pointer(p.A.Buffer), Int(aRow), Int(aCol),
 		Pointer(p.B.Buffer), Int(bRow), Int(bCol),
 		Pointer(p.C.Buffer), Int(p.C.Stride), Bool(p.Accumulate))
@@ -67,6 +76,14 @@ func (p *Gemm) Buffers(visit func(b *memory.Buffer, writes bool)) {
 
 // Clone implements [Replayable].
 func (p *Gemm) Clone() Kernel { return new(*p) }
+
+// CellSize returns the bytes of a cell.
+func (p *Gemm) CellSize() int64 {
+	if p.Single {
+		return CellSize / 2
+	}
+	return CellSize
+}
 
 // Work returns the multiply-adds of the product.
 func (p *Gemm) Work() int64 { return int64(min(float64(p.M)*float64(p.N)*float64(p.K), 1<<62)) }
@@ -124,11 +141,11 @@ func (p *Gemm) part(row, col, term, m, n, k int64) *Gemm {
 		if transposed {
 			row, col = col, row
 		}
-		return v.At(row, col)
+		return View{v.Buffer.From((row*v.Stride + col) * p.CellSize()), v.Stride}
 	}
 	part := *p
 	part.M, part.N, part.K = m, n, k
-	part.A, part.B, part.C = from(p.A, p.TransA, row, term), from(p.B, p.TransB, term, col), p.C.At(row, col)
+	part.A, part.B, part.C = from(p.A, p.TransA, row, term), from(p.B, p.TransB, term, col), from(p.C, false, row, col)
 	part.Accumulate, part.Upper = p.Accumulate || term > 0, p.Upper && row == col
 	return &part
 }

@@ -57,7 +57,7 @@ func (t smallTiling) cycles(p *Gemm) int64 {
 
 // tiling returns the quickest tiling of a product, and whether it is small.
 func (p *Gemm) tiling() (best smallTiling, small bool) {
-	if p.Processor.SharedBytes == 0 || p.Upper || max(p.M, p.N, p.K) > 1<<20 || (max(p.M, p.N, p.K)+128)*max(p.A.Stride, p.B.Stride, p.C.Stride) > math.MaxInt32 {
+	if p.Processor.SharedBytes == 0 || p.Upper || p.Single || max(p.M, p.N, p.K) > 1<<20 || (max(p.M, p.N, p.K)+128)*max(p.A.Stride, p.B.Stride, p.C.Stride) > math.MaxInt32 {
 		return best, false
 	}
 	least := int64(smallCycles)

@@ -72,7 +72,7 @@ class Engine:
         spill_dir: Pathlike | None = None,
         tile: str | int | None = None,
         policy: str | None = None,
-        precision: Literal["double", "single"] | None = None,
+        precision: Literal["double", "single", "tf32"] | None = None,
         pack: bool | None = None,
         host_share: float | None = None,
         lib: Pathlike | Sequence[Pathlike] = (),

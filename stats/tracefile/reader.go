@@ -231,7 +231,7 @@ func (r *reader) run(id spanID, as attributes, start, end int64) {
 		r.name = as.text(journal.KeyRun)
 		r.setup = journal.Setup{
 			Device: as.text(journal.KeyDevice), Policy: as.text(journal.KeyPolicy),
-			Budget: as.number(journal.KeyBudget), TileSize: as.number(journal.KeyTileSize),
+			Budget: as.number(journal.KeyBudget), TileSize: as.number(journal.KeyTileSize), SlowFloat64: as.number(journal.KeySlowFloat64) != 0,
 			Rank: int(as.number(journal.KeyRank)), Ranks: int(as.number(journal.KeyRanks)), Job: as.number(journal.KeyJob),
 		}
 		r.link = stats.Link{Upload: as.number(journal.KeyUploadRate), Download: as.number(journal.KeyDownloadRate)}

@@ -64,26 +64,26 @@ func Gemm(p *kernel.Gemm) (a, b, c int64, err error) {
 	if p.M <= 0 || p.N <= 0 || p.K <= 0 {
 		return 0, 0, 0, fmt.Errorf("the sizes %d, %d and %d of a product must be positive", p.M, p.N, p.K)
 	}
-	a, errA := stride(p.A, p.M, p.K, p.TransA)
-	b, errB := stride(p.B, p.K, p.N, p.TransB)
-	c, errC := stride(p.C, p.M, p.N, false)
+	a, errA := stride(p.A, p.M, p.K, p.TransA, p.CellSize())
+	b, errB := stride(p.B, p.K, p.N, p.TransB, p.CellSize())
+	c, errC := stride(p.C, p.M, p.N, false, p.CellSize())
 	return a, b, c, errors.Join(errA, errB, errC)
 }
 
 // Symmetric reports whether p is a matrix times its own transpose, of which one triangle will do.
 func Symmetric(p *kernel.Gemm) bool {
-	return p.Upper && p.M == p.N && p.TransA != p.TransB && p.A.Stride == p.B.Stride &&
+	return p.Upper && !p.Single && p.M == p.N && p.TransA != p.TransB && p.A.Stride == p.B.Stride &&
 		p.A.Buffer.Slab == p.B.Buffer.Slab && p.A.Buffer.Offset == p.B.Buffer.Offset
 }
 
-func stride(v kernel.View, rows, cols int64, transposed bool) (int64, error) {
+func stride(v kernel.View, rows, cols int64, transposed bool, cellSize int64) (int64, error) {
 	if transposed {
 		rows, cols = cols, rows
 	}
 	if rows == 1 {
 		v.Stride = cols
 	}
-	cells := v.Buffer.Size / kernel.CellSize
+	cells := v.Buffer.Size / cellSize
 	if v.Stride < cols || cols > cells || rows-1 > (cells-cols)/v.Stride {
 		return 0, fmt.Errorf("%d x %d cells with a stride of %d do not fit %d bytes", rows, cols, v.Stride, v.Buffer.Size)
 	}

@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/spillway-engine/spillway/engine/internal/tile"
-	"github.com/spillway-engine/spillway/internal/kernel"
 )
 
 // The most bytes that a product's blocks take. Larger blocks gain a BLAS nothing.
@@ -23,9 +22,9 @@ type blocking struct {
 // chooseBlocking returns the blocks that touch the fewest tiles, among those that
 // leave enough of the budget for the tiles that are on their way in and out.
 func (p *multiplication) chooseBlocking() blocking {
-	limit := p.r.WithinAlloc(min(p.r.Budget/16*9, mostBlockBytes)) / kernel.CellSize
+	limit := p.r.WithinAlloc(min(p.r.Budget/16*9, mostBlockBytes)) / p.c.cells.Size()
 	if p.r.Processor.Host {
-		limit = min(limit, mostHostBlockBytes/kernel.CellSize)
+		limit = min(limit, mostHostBlockBytes/p.c.cells.Size())
 	}
 	if whole := (blocking{p.c.Rows, p.c.Cols, p.depth, true}); whole.cells(p.depth) <= float64(limit) {
 		return whole

@@ -7,6 +7,7 @@ import (
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/reorg"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // Product multiplies matrices of any size, after transposing those that Flip marks. Row panels are
@@ -22,7 +23,9 @@ func (p Product) Traits(args []tile.Shape) op.Traits {
 type factor struct {
 	tile.View
 	flip bool
-	// area is the block, as a range of the stored matrix. If it spans tiles, or is float32, it is packed into room.
+	// cells is the type that the BLAS takes.
+	cells matrix.Type
+	// area is the block, as a range of the stored matrix. If it spans tiles, or has other cells than the BLAS takes, it is packed into room.
 	area   tile.Rect
 	packed bool
 	// room is made on first need, as large as the largest block, and serves them all.
@@ -32,9 +35,10 @@ type factor struct {
 
 // moveOn makes a range of the stored matrix f's block.
 func (f *factor) moveOn(r *exec.Runner, to tile.Rect) {
-	f.area, f.packed = to, f.Single() || f.At(to.Row, to.Col) != f.At(to.Row+to.Rows-1, to.Col+to.Cols-1)
+	f.area, f.packed = to, f.Type != f.cells || f.At(to.Row, to.Col) != f.At(to.Row+to.Rows-1, to.Col+to.Cols-1)
 	if f.packed && f.room.Matrix == nil {
 		f.room = r.NewBlock(f.largest.Rows, f.largest.Cols)
+		f.room.Type = f.cells
 	}
 }
 
@@ -83,6 +87,12 @@ func (p Product) Run(r *exec.Runner, out, args []tile.View) {
 	m := &multiplication{r: r, a: &factor{View: args[0], flip: p.Flip[0]}, b: &factor{View: args[1], flip: p.Flip[1]}, c: &factor{View: c}}
 	m.depth = m.a.Whole().FlippedIf(m.a.flip).Cols
 	m.symmetric = args[0] == args[1] && m.a.flip != m.b.flip && r.Symmetric(c.Rows)
+	// A triangle of float64 takes no longer than a square of float32, unless the device is much better at that.
+	cells := matrix.Float64
+	if m.a.Single() && m.b.Single() && c.Single() && (!m.symmetric || r.SingleGain > 0) {
+		cells, m.symmetric = matrix.Float32, false
+	}
+	m.a.cells, m.b.cells, m.c.cells = cells, cells, cells
 	m.size = m.chooseBlocking()
 	m.a.largest = m.left(tile.Range(0, 0, m.size.m, 0), 0).FlippedIf(m.a.flip).Shape
 	m.b.largest = tile.Range(0, 0, m.size.k, m.size.n).FlippedIf(m.b.flip).Shape
@@ -173,6 +183,7 @@ func (m *multiplication) gemm(c tile.Rect, at, k int64) {
 	t.Queue(func(l *gpuobject.Lease) {
 		p := &kernel.Gemm{
 			M: c.Rows, N: c.Cols, K: k, TransA: m.a.flip, TransB: m.b.flip, Accumulate: at > 0, Upper: upper,
+			Single: m.c.cells == matrix.Float32, Rounds: m.r.Rounds,
 			A: left.in(l), B: right.in(l), C: result.in(l), Workspace: workspace.In(l), Processor: m.r.Processor,
 		}
 		if m.r.Launch(p, c.Cells()+k*(c.Rows+c.Cols)); upper && at+k == m.depth {

@@ -60,7 +60,7 @@ func Join(ctx context.Context, cfg exec.Config, setup int64, notice func(string)
 	seed, ownBudget := rand.Int64(), cfg.Budget
 	if team := ranks.From(ctx); team != nil && team.Size() > 1 {
 		info := cfg.Device.Info()
-		spans, err := ranks.Spans(ctx, team, ranks.Hash(fmt.Sprint(setup, cfg.Single, team.Split)),
+		spans, err := ranks.Spans(ctx, team, ranks.Hash(fmt.Sprint(setup, cfg.Single, cfg.Rounds, team.Split)),
 			ranks.Hash(fmt.Sprint(info.Name, info.Units, info.Host)), cfg.Budget, cfg.TileSize, seed, j.epoch)
 		if err != nil {
 			return nil, err

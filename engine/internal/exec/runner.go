@@ -29,8 +29,8 @@ type Config struct {
 	Name string
 	// Budget is the manager's budget at the start of the run, and TileSize the most bytes in a tile.
 	Budget, TileSize int64
-	// Single keeps dense matrices of several rows and columns as float32.
-	Single bool
+	// Single keeps dense matrices of several rows and columns as float32, and Rounds lets their products round the factors to TF32.
+	Single, Rounds bool
 	// Unpacked keeps all tiles plain.
 	Unpacked bool
 	// HostShare is the part of the tiles that do not fit which the host's cores take in the lightest passes.

@@ -16,6 +16,8 @@ const (
 	leastSymmetricSide = 2048
 	// A pipeline uses at most mostShared bytes of shared memory, of which it needs ownShared for itself.
 	mostShared, ownShared = 163 << 10, 11 << 10
+	// roundingGain is the rate of TF32 over that of float64 on the cards that are best at float64.
+	roundingGain = 8
 	// reservedShared is what a multiprocessor has beyond the most that one block may ask for.
 	reservedShared = 1 << 10
 )
@@ -25,9 +27,12 @@ type Settings struct {
 	Processor kernel.Processor
 	// Budget is in bytes, and TileCells is the most cells in a tile.
 	Budget, TileCells int64
-	Single, Unpacked  bool
-	HostShare         float64
-	maxAlloc          int64
+	// These are as in [Config], but Rounds is set only where the device has the matrix units.
+	Single, Rounds, Unpacked bool
+	// SingleGain is about how many times as fast the device's BLAS multiplies the run's float32 as float64, if that is much. Else it is 0.
+	SingleGain int64
+	HostShare  float64
+	maxAlloc   int64
 }
 
 func settingsOf(cfg Config) Settings {
@@ -44,9 +49,16 @@ func settingsOf(cfg Config) Settings {
 	if info.Host {
 		cfg.HostShare = 0
 	}
+	var gain int64
+	if cfg.Rounds = cfg.Rounds && features.MatrixUnits&device.MatrixTensorFloat32 != 0; cfg.Rounds {
+		gain = roundingGain
+	}
+	if cfg.Single && features.SlowFloat64() {
+		gain = max(gain, int64(features.Float64Ratio))
+	}
 	return Settings{
 		Processor: p, Budget: cfg.Budget, TileCells: tile.FloorPow2(cfg.TileSize / kernel.CellSize),
-		Single: cfg.Single, Unpacked: cfg.Unpacked, HostShare: cfg.HostShare, maxAlloc: info.MaxAlloc,
+		Single: cfg.Single, Rounds: cfg.Rounds, SingleGain: gain, Unpacked: cfg.Unpacked, HostShare: cfg.HostShare, maxAlloc: info.MaxAlloc,
 	}
 }
 

@@ -27,12 +27,11 @@ type Share struct {
 // Start begins a share. The step must call wait before it lets go of the tiles.
 func (r *Runner) Start(s Share) (wait func()) {
 	r.CutToBudget()
-	act, manager, dry := r.Act, r.Manager, r.Dry()
+	ctx, act, manager, dry := r.Ctx, r.Act, r.Manager, r.Dry()
 	cores := max(1, min(int64(runtime.GOMAXPROCS(0)-1), int64(s.Jobs), manager.Usage().HostBudget/4/s.Locked))
 	if dry { // whose figures must be the same each time
 		cores = 1
 	}
-	ctx, stop := context.WithCancel(r.Ctx)
 	var next atomic.Int64
 	work := func() (err error) {
 		c := &Core{ctx: ctx, scope: manager.NewScope("the host's share"), dry: dry}
@@ -65,9 +64,8 @@ func (r *Runner) Start(s Share) (wait func()) {
 		go func() { ended <- all() }()
 	}
 	return func() {
-		defer stop()
 		if !r.OK() {
-			stop()
+			next.Store(int64(s.Jobs))
 		}
 		r.Fail(<-ended)
 	}

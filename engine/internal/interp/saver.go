@@ -54,7 +54,7 @@ type Setup struct {
 	Release, Device  string
 	Ranks            int
 	Split            int64
-	Single           bool
+	Single, Rounds   bool
 	Budget, TileSize int64
 	HostShare        float64
 }
