@@ -66,7 +66,7 @@ func (r *result) slowerThanBaseline() bool {
 // in the other order, and each keeps its better time: noise only ever adds to a time.
 func (b *bench) compare(ctx context.Context, r row) (*result, error) {
 	res, err := b.measure(ctx, b.ours, r)
-	if err != nil || b.baseline == nil || r.alone {
+	if err != nil || b.baseline == nil || r.alone || r.settings != "" {
 		return res, err
 	}
 	old, err := b.measure(ctx, b.baseline, r)

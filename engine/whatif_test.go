@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -58,7 +59,11 @@ func TestAdviceTouchesNoFile(t *testing.T) {
 	t.Parallel()
 	for more, method := range map[string]string{"": "dry runs", "print(fileExists(out))": "replay", "print(sameFile(out, out))": "replay"} {
 		in, out := filepath.Join(t.TempDir(), "in.csv"), filepath.Join(t.TempDir(), "out.csv")
-		require.NoError(t, os.WriteFile(in, []byte(strings.Repeat("1,2,3,4\n", 8192)), 0o600))
+		var roots strings.Builder // which do not pack
+		for i := range 8192 {
+			fmt.Fprintf(&roots, "%v,%[1]v,%[1]v,%[1]v\n", math.Sqrt(float64(i)+0.5))
+		}
+		require.NoError(t, os.WriteFile(in, []byte(roots.String()), 0o600))
 		f := forecastOf(t, fmt.Sprintf("out = %q; X = read(%q); write(X / sum(X), out, format='csv')\n%s", out, in, more), nil)
 		trace, actual := f.trace(f.config(256<<10, "lru"))
 		require.NoError(t, os.Remove(in))

@@ -27,7 +27,7 @@ type Request struct {
 	Name, Source, Arguments string
 	Budget                  int64 // 0 for the default
 	Policy                  string
-	// Settings has further fields of an engine.Config. A baseline ignores those that it lacks.
+	// Settings has further fields of an engine.Config. As JSON, they let this file build against a baseline that lacks them.
 	Settings json.RawMessage `json:",omitempty"`
 	// FromHost makes the workload read X from the host.
 	FromHost bool
