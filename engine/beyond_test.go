@@ -84,8 +84,7 @@ func TestPackingChangesNoBit(t *testing.T) {
 
 func TestPackingMakesMeasuredDataFit(t *testing.T) {
 	const bytes = 4096 * 64 * 8
-	source := randomScans(rand.New(rand.NewPCG(1, 1)), "floor(rand(rows=4096, cols=m, seed=1) * 250)", scanStatements[:1])
-	source = "n = 4096; m = 64;" + source[strings.Index(source, " X ="):]
+	source := "n = 4096; X = floor(rand(rows=n, cols=64, seed=1) * 250); w = X[1:64, 1]\nfor (i in 1:5) { " + scanStatements[0] + " }\nwrite(w, $out)"
 	_, got, err := runLoop(t, devicetest.Open(t), engine.Config{Budget: bytes / 4, TileSize: 32 << 10}, source, 2)
 	require.NoError(t, err)
 	require.EqualValues(t, bytes, got.Conversions["packed from"].Bytes)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -122,6 +123,9 @@ func runLoop(t *testing.T, dev device.Device, cfg engine.Config, source string, 
 	require.NoError(t, err)
 	var cells []float64
 	result, err := e.Run(exec.RecordingAfter(t.Context(), recordAfter), plan, engine.RunOptions{Outputs: engine.Outputs{"out": engine.ToSlice(&cells)}})
+	for deadline := time.Now().Add(10 * time.Second); e.Usage().HostUsed > 0 && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond) // a transfer to or from disk keeps its tile's memory
+	}
 	assert.Zero(t, e.Usage().Used+e.Usage().HostUsed, "memory is still held")
 	assert.LessOrEqual(t, e.Usage().Peak, cfg.Budget)
 	require.NoError(t, e.Close())

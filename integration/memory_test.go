@@ -24,10 +24,13 @@ q = t(X) %*% (X %*% v)
 print(nrow(q) + " " + as.integer(min(q)) + " " + as.integer(max(q)))`
 
 func TestOneOperandLargerThanTheBudget(t *testing.T) {
-	printed, s := run(t, newEngine(t, openLagging(t), 8*mib, "lookahead"), parse(t, gram), map[string]string{"rows": "4096", "cols": "1024"})
-	require.Equal(t, "1024 4194304 4194304\n", printed)
-	require.Positive(t, s.Totals[stats.Evict].Count)
-	require.LessOrEqual(t, s.PeakDeviceBytes, int64(8*mib))
+	for _, unpacked := range []bool{true, false} {
+		e := configuredEngine(t, openLagging(t), engine.Config{Budget: 8 * mib, Unpacked: unpacked}, "lookahead")
+		printed, s := run(t, e, parse(t, gram), map[string]string{"rows": "4096", "cols": "1024"})
+		require.Equal(t, "1024 4194304 4194304\n", printed)
+		require.Equal(t, unpacked, s.Totals[stats.Evict].Count > 0)
+		require.LessOrEqual(t, s.PeakDeviceBytes, int64(8*mib))
+	}
 }
 
 func TestOneRowLargerThanTheBudget(t *testing.T) {

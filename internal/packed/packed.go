@@ -86,21 +86,25 @@ func (t Type) load(cells []byte, i int64) uint64 {
 }
 
 func (t Type) value(word uint64) float64 {
-	if t == Float64 {
+	switch t {
+	case Float64:
 		return math.Float64frombits(word)
-	} else if t == Float32 {
+	case Float32:
 		return float64(math.Float32frombits(uint32(word)))
+	default:
+		return float64(int32(word))
 	}
-	return float64(int32(word))
 }
 
 func (t Type) word(value float64) uint64 {
-	if t == Float64 {
+	switch t {
+	case Float64:
 		return math.Float64bits(value)
-	} else if t == Float32 {
+	case Float32:
 		return uint64(math.Float32bits(float32(value)))
+	default:
+		return uint64(uint32(int64(value)))
 	}
-	return uint64(uint32(int64(value)))
 }
 
 func (t Type) minusZero() uint64 { return 1 << (8*t.Size() - 1) }

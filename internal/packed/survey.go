@@ -45,7 +45,7 @@ func (s Section) Choose(survey []uint64, cells []byte, col int64) {
 	n, least := min(s.Rows, samples), int64(math.MaxInt64)
 	for r := rule(0); r < singleRule || r == singleRule && s.Type == Float64; r++ {
 		c, found, usual := newCoder(s.Type, r), noCells, s.Type.minusZero()
-		for i := range n {
+		for i := int64(0); i < n && misfitCost*found.others < 64*n; i++ {
 			// The rows are spread evenly, but off any regular pattern.
 			word := s.Type.load(cells, (i*s.Rows+i*i*7919%s.Rows)/n*s.Cols+col)
 			if v, fits := c.integer(word); fits {

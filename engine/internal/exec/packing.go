@@ -36,13 +36,14 @@ func (r *Runner) pack(m *tile.Matrix, id int, o *gpuobject.Object) {
 	}
 }
 
-// Packs is [tile.Matrix.Packs] for a matrix that will be read again. It measures the first tile if that has not been done.
+// Packs reports a matrix that memory is short for, and that packs well. It measures the first tile if that has not been done.
+// Work may be cut by the answer, which is the same whether or not packing is on.
 func (r *Runner) Packs(m *tile.Matrix) bool {
 	if m.MayPack() && !m.Measured() && m.Offer(0) {
 		r.runQueued()
 		r.pack(m, 0, m.Tiles[0])
 	}
-	return m.Packs()
+	return m.MayPack() && m.Packs()
 }
 
 // reread packs a tile that the task reads and others will too. Once memory is ample again, it unpacks it for good.

@@ -18,7 +18,7 @@ func (p *Plan) leads(o *operand) bool {
 func (p *Plan) canDecode(o *operand) bool {
 	return o.role == input && p.leads(o) && !slices.ContainsFunc(p.stages, func(s *stage) bool {
 		i := slices.Index(s.operands, o)
-		return i >= 0 && !(s.pipeline() && s.program.CanReadPacked(uint8(i)))
+		return i >= 0 && (!s.pipeline() || !s.program.CanReadPacked(uint8(i)))
 	})
 }
 
@@ -27,9 +27,10 @@ func (u *run) findPacked() (all bool) {
 	var found, others bool
 	for i, o := range u.operands {
 		m := &u.bound[i]
-		packs := o.role == input && u.leads(o) && (m.Packs() || !m.dying && u.r.Packs(m.Matrix))
-		m.decoded = packs && u.canDecode(o)
-		found, others = found || m.decoded, others || !m.decoded && o.aligned && o.TileRows < mostPackedSegments*u.segmentRows
+		m.packs = o.role == input && u.leads(o) && !m.dying && u.r.Packs(m.Matrix)
+		m.decoded = m.Matrix != nil && m.Packs() && u.canDecode(o)
+		small := m.packs && m.decoded
+		found, others = found || small, others || !small && o.aligned && o.TileRows < mostPackedSegments*u.segmentRows
 	}
 	return found && !others
 }

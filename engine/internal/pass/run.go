@@ -58,8 +58,8 @@ type bound struct {
 	// dying says that the pass is their last user, and freed counts those that it has freed.
 	dying bool
 	freed int
-	// decoded says that the kernels can read its tiles packed.
-	decoded bool
+	// packs is [exec.Runner.Packs], and decoded says that the kernels read its tiles as they are if they are packed.
+	packs, decoded bool
 }
 
 // Run computes the pass, within a step of r.

@@ -14,8 +14,9 @@ type Image struct {
 	Type  matrix.Type
 	Bytes int64
 	// Tiles has the size of each, or zeros where there is none.
-	Tiles []Shape
-	Index *Index
+	Tiles           []Shape
+	Index           *Index
+	Measured, Packs bool
 
 	Transposed            int
 	Panelings             []PanelingImage
@@ -58,7 +59,7 @@ func (c *Catalog) Add(m *Matrix) int {
 	c.Matrices, c.Images = append(c.Matrices, m), append(c.Images, Image{})
 	place := len(c.Matrices)
 	c.places[m] = place
-	image := Image{Name: m.Name, Type: m.Type, Bytes: m.bytes, Tiles: make([]Shape, len(m.Tiles)), Index: m.Index}
+	image := Image{Name: m.Name, Type: m.Type, Bytes: m.bytes, Tiles: make([]Shape, len(m.Tiles)), Index: m.Index, Measured: m.measured, Packs: m.packs}
 	for id, o := range m.Tiles {
 		if o != nil {
 			image.Tiles[id] = Shape{o.Spec().Rows, o.Spec().Cols}
@@ -93,6 +94,7 @@ func (s *Store) Rebuild(images []Image, fill func(i int, m *Matrix)) []*Matrix {
 		fill(i, m)
 		m.Grow(image.Bytes - m.bytes)
 		m.Index, all[i] = image.Index, m
+		m.measured, m.packs = image.Measured, image.Packs
 		m.Hint()
 		if image.Pattern == i+1 {
 			m.pattern = &Pattern{Places: map[int]*Matrix{}}

@@ -1,16 +1,13 @@
 package tile
 
-// packing is what a store has learnt about packing a matrix.
-//
-// The first tile that is measured decides for all. That happens whether or not packing is on, so
-// work may be cut by [Matrix.Packs], and still give the same bits either way.
+// packing is what a store has learnt about packing a matrix. The first tile that is measured decides for all.
 type packing struct {
 	measured, packs bool
 	offered         map[int]bool
 }
 
-// Short reports that the matrices exceed the budget.
-func (s *Store) Short() bool { return s.bytes > s.budget }
+// Short reports that the matrices leave no room in the budget.
+func (s *Store) Short() bool { return s.bytes >= s.budget }
 
 // Packs reports a matrix that was found to be much smaller when packed.
 func (m *Matrix) Packs() bool { return m.packs }

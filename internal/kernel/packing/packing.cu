@@ -40,7 +40,7 @@ KERNEL choose_rules(u64* survey, const void* cells, i64 type, i64 rows, i64 cols
       i64 low = FAR_INTEGER, high = -FAR_INTEGER;
       u64 usual = zero;
       others = 0;
-      for (i64 i = 0; i < n; i++) {
+      for (i64 i = 0; i < n && MISFIT_COST * others < 64 * n; i++) {
         const u64 word = load_word(type, cells, (i * rows + i * i * 7919 % rows) / n * cols + col);
         const i64 v = integer_of_cell(type, rule, power, inverse, word);
         if (v != NO_INTEGER) {
