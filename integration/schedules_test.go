@@ -87,3 +87,25 @@ func TestASteadyLoopBuildsItsSchedulesOnce(t *testing.T) {
 		})
 	}
 }
+
+// The floors are those of the manual, in GiB: what the passes of a step read, less the budget for each.
+func TestWorkloadsBeyondTheBudgetStayNearTheirFloors(t *testing.T) {
+	for name, c := range map[string]struct{ budget, floor, most float64 }{
+		"gmm": {2, 2, 1.1}, "nmf": {2, 4.06, 1.1}, "classes": {2, 2.78, 1.1}, "newton": {4, 4.03, 1.1}, "pca": {4, 16, 1.1}, "stencil": {1, 1, 1.2},
+		"sinkhorn": {1, 3, 1.6}, "propagate": {1, 9.8, 1.15}, "ratings": {0.5, 3.5, 1.15}, "ranks": {0.5, 6, 1.35}, "kernelridge": {2, 6.25, 1.85},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			source, err := workloads.Source("everyday/" + name)
+			require.NoError(t, err)
+			x, err := engine.Explain(t.Context(), parse(t, source), engine.ExplainOptions{
+				Args: map[string]string{"iters": "2"}, Device: device.Info{ID: "cuda:0", Capability: "9.0", Units: 132},
+				Config: engine.Config{Budget: int64(c.budget * (1 << 30)), HostBudget: 64 << 30},
+			})
+			require.NoError(t, err)
+			require.Len(t, x.Loops, 1)
+			require.Less(t, float64(x.Loops[0].PerIteration.BytesToDevice)/(1<<30), c.floor*c.most)
+			require.Zero(t, x.HostFallbacks)
+		})
+	}
+}

@@ -2,6 +2,8 @@ package dense
 
 import (
 	"math"
+	"slices"
+	"sort"
 
 	"github.com/spillway-engine/spillway/device"
 	"github.com/spillway-engine/spillway/engine/internal/exec"
@@ -103,7 +105,7 @@ func sortAtOnce(r *exec.Runner, column tile.View, direction sorting.Direction, s
 }
 
 // mergeSort sorts a column of any length. Each tile of its runs holds half a tile of keys and their
-// tags. As many as fit are sorted at once. Such sequences are then merged in pairs, so each doubling streams the data once.
+// tags. As many as fit are sorted at once. Such sequences are then merged a few at a time, and each round streams the data once.
 type mergeSort struct {
 	r      *exec.Runner
 	order  sorting.Ordering
@@ -111,7 +113,12 @@ type mergeSort struct {
 	runs   tile.View
 	// heads has the first key and tag of each run. It is all that the host sees of the data.
 	heads tile.View
+	// emit is set in the last round, and takes each run as soon as it is made.
+	emit func(run int)
 }
+
+// The most sequences that are merged at once. A round takes a merge of each run for all but one of them, which the link should hide.
+const mostWays, mostHostWays = 8, 4
 
 // sortColumn queues the sorting of a column into sorted, and of its row numbers into places. Either may be left out.
 func sortColumn(r *exec.Runner, column tile.View, order sorting.Ordering, sorted, places tile.View) {
@@ -119,17 +126,45 @@ func sortColumn(r *exec.Runner, column tile.View, order sorting.Ordering, sorted
 	count := int(tile.CeilDiv(column.Rows, s.length))
 	r.LookAhead(2 * r.TileBytes())
 	width := int(min(tile.FloorPow2(r.Budget/4/r.TileBytes()), sorting.MostTiles, tile.FloorPow2(sorting.MostKeys/s.length)))
-	s.begin(count, width < count)
+	ways := waysFor(r, int(tile.CeilDiv(int64(count), int64(width))))
+	begin := func(merged int) {
+		if s.begin(count, merged < count); merged >= count {
+			s.emit = func(run int) { s.readRun(run, column.Rows, sorted, places) }
+		}
+	}
+	begin(width)
 	for first := 0; first < count && r.OK(); first += width {
 		s.makeSequence(column, first, min(first+width, count))
 	}
-	for ; width < count && r.OK(); width *= 2 {
-		s.double(width)
-	}
-	for i := 0; i < count && r.OK(); i++ {
-		s.readRun(i, column.Rows, sorted, places)
+	for ; width < count && r.OK(); width *= ways {
+		from, heads := s.runs, r.CellsOf(s.heads)
+		s.heads.Release()
+		begin(width * ways)
+		for first := 0; first < count && r.OK(); first += width * ways {
+			end := min(first+width*ways, count)
+			s.merge(from, s.interleave(heads, first, end), first, (end-first-1)/width)
+		}
+		r.ReleaseLater(from)
 	}
 	r.ReleaseLater(s.runs)
+}
+
+// waysFor returns the fewest sequences to merge at once that take no more rounds than the most would.
+func waysFor(r *exec.Runner, sequences int) int {
+	rounds := func(ways int) (count int) {
+		for merged := 1; merged < sequences; merged *= ways {
+			count++
+		}
+		return count
+	}
+	ways := int(min(max(r.Budget/4/r.TileBytes(), 2), mostWays))
+	if r.Processor.Host {
+		ways = min(ways, mostHostWays)
+	}
+	for ways > 2 && rounds(ways-1) == rounds(ways) {
+		ways--
+	}
+	return ways
 }
 
 // begin makes room for the runs of the next round.
@@ -158,7 +193,7 @@ func (s *mergeSort) makeSequence(column tile.View, first, end int) {
 		return &sorting.Sort{Src: own, Dst: own, Spare: sorting.InRuns(spare.in(l), s.length), N: n, Bits: s.order.Bits(), Counts: counts.In(l)}
 	})
 	for i := first; i < end; i++ {
-		s.noteHead(i)
+		s.finish(i)
 	}
 }
 
@@ -171,69 +206,85 @@ func (s *mergeSort) makeRun(column tile.View, i int) {
 	})
 }
 
-// double merges the sequences of width runs in pairs.
-func (s *mergeSort) double(width int) {
-	from, count := s.runs, len(s.runs.Tiles)
-	heads := s.r.CellsOf(s.heads)
-	s.heads.Release()
-	s.begin(count, 2*width < count)
-	for first := 0; first < count && s.r.OK(); first += 2 * width {
-		middle, end := min(first+width, count), min(first+2*width, count)
-		if middle < end {
-			s.merge(from, s.interleave(heads, first, middle, end), first)
-			continue
-		}
-		for i := first; i < end; i++ { // a sequence with no partner in this round is passed on
-			s.runs.Tiles[i], from.Tiles[i] = from.Tiles[i], nil
-			s.noteHead(i)
-		}
+// interleave returns the runs first to end-1 in the order of their first pairs.
+func (s *mergeSort) interleave(heads []float64, first, end int) (turns []int) {
+	before := func(a, b int) bool {
+		return s.order.Before(math.Float64bits(heads[2*a]), math.Float64bits(heads[2*a+1]), math.Float64bits(heads[2*b]), math.Float64bits(heads[2*b+1]))
 	}
-	s.r.ReleaseLater(from)
-}
-
-// interleave returns the runs of two neighbouring sequences in the order of their first pairs.
-func (s *mergeSort) interleave(heads []float64, first, middle, end int) []int {
-	word := func(i int) uint64 { return math.Float64bits(heads[i]) }
-	turns := make([]int, 0, end-first)
-	for a, b := first, middle; a < middle || b < end; {
-		if a == middle || b < end && s.order.Before(word(2*b), word(2*b+1), word(2*a), word(2*a+1)) {
-			turns, b = append(turns, b), b+1
-		} else {
-			turns, a = append(turns, a), a+1
-		}
+	for i := first; i < end; i++ {
+		turns = append(turns, i)
 	}
+	sort.SliceStable(turns, func(i, j int) bool { return before(turns[i], turns[j]) })
 	return turns
 }
 
-// merge takes runs in turn, and merges each with the upper half of the merge before. The lower half
-// is final: of the pairs taken so far, one run's worth at most goes after the next run's first.
-func (s *mergeSort) merge(from tile.View, turns []int, first int) {
-	r, upper, upperTile := s.r, from, turns[0]
-	for i, turn := range turns[1:] {
-		if !r.OK() {
-			return
-		}
-		t, next, nextTile := r.NewTask(), s.runs, first+i+1
-		if last := i == len(turns)-2; !last {
-			next, nextTile = r.NewBlock(1, 2*s.length), 0
-		}
-		a, b, low, high := t.Read(upper, upperTile), t.Read(from, turn), t.Write(s.runs, first+i), t.Write(next, nextTile)
-		t.Launch(8*s.length, func(l *gpuobject.Lease) kernel.Kernel {
-			return &sorting.MergeRuns{Ordering: s.order, A: a.In(l), B: b.In(l), Low: low.In(l), High: high.In(l), Length: s.length}
-		})
-		if r.Spend(from, turn); i == 0 {
-			r.Spend(from, upperTile)
-		} else {
-			r.ReleaseLater(upper)
-		}
-		s.noteHead(first + i)
-		upper, upperTile = next, nextTile
-	}
-	s.noteHead(upperTile)
+// runAt is a tile that holds a run.
+type runAt struct {
+	tile.View
+	id int
 }
 
-func (s *mergeSort) noteHead(i int) {
-	if s.heads.Matrix == nil {
+// merge takes runs in turn, and holds back the highest pairs so far: a run for each sequence but one. What falls
+// below those is final, since of each other sequence only the last run that was taken can reach past the next one's first pair.
+func (s *mergeSort) merge(from tile.View, turns []int, first, holds int) {
+	var held []runAt // falling
+	for _, turn := range turns {
+		low := runAt{from, turn}
+		for i := 0; i < len(held) && s.r.OK(); i++ {
+			to := runAt{s.runs, first}
+			if i+1 < holds {
+				to = runAt{s.r.NewBlock(1, 2*s.length), 0}
+			}
+			held[i], low = s.mergeTwo(held[i], low, to), to
+		}
+		if len(held) < holds {
+			held = append(held, low)
+			continue
+		}
+		s.place(low, first)
+		first++
+	}
+	for i, run := range slices.Backward(held) {
+		s.place(run, first+holds-1-i)
+	}
+}
+
+// mergeTwo uses up two runs. It writes the lower half of their pairs, and returns the upper.
+func (s *mergeSort) mergeTwo(a, b, lower runAt) (upper runAt) {
+	t, upper := s.r.NewTask(), runAt{s.r.NewBlock(1, 2*s.length), 0}
+	x, y, low, high := t.Read(a.View, a.id), t.Read(b.View, b.id), t.Write(lower.View, lower.id), t.Write(upper.View, 0)
+	t.Launch(8*s.length, func(l *gpuobject.Lease) kernel.Kernel {
+		return &sorting.MergeRuns{Ordering: s.order, A: x.In(l), B: y.In(l), Low: low.In(l), High: high.In(l), Length: s.length}
+	})
+	s.spend(a)
+	s.spend(b)
+	return upper
+}
+
+func (s *mergeSort) spend(run runAt) {
+	if run.Workspace() {
+		s.r.ReleaseLater(run.View)
+	} else {
+		s.r.Spend(run.View, run.id)
+	}
+}
+
+// place makes a run the ith of this round, unless it is that already.
+func (s *mergeSort) place(run runAt, i int) {
+	if run.Matrix != s.runs.Matrix && s.r.OK() {
+		s.runs.Tiles[i], run.Tiles[run.id] = run.Tiles[run.id], nil
+		s.runs.HintTile(i)
+		s.spend(run)
+	}
+	s.finish(i)
+}
+
+// finish hands on a run of this round, or notes its first pair for the next.
+func (s *mergeSort) finish(i int) {
+	if !s.r.OK() {
+		return
+	} else if s.emit != nil {
+		s.emit(i)
 		return
 	}
 	t := s.r.NewTask()

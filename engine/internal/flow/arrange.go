@@ -48,6 +48,9 @@ func (g *Graph) Slice(x *Node, row, col, rows, cols int64) *Node {
 	if n := sliceViews(g.plain, x, r); n != nil {
 		return n
 	}
+	if turned := byColumns(g.plain, x, r); turned != nil {
+		return g.plain.Transpose(add(g, dense.Slice{Rect: r.FlippedIf(true)}, turned))
+	}
 	return add(g, dense.Slice{Rect: r}, x)
 }
 
@@ -138,7 +141,7 @@ func assign(g *Graph, o dense.Assign, x, part *Node) *Node {
 	case sure || x.sparse && part.sparse:
 		return assignSparse(g.plain, x, r, part)
 	}
-	return add(g, o, x, part)
+	return assignDense(g.plain, o, x, part)
 }
 
 // Reshape returns the cells of x, row by row, in another shape.

@@ -51,7 +51,7 @@ type NodeImage struct {
 	// Value has the bits of a double, since the encoding would drop the sign of a zero.
 	Value                                                             uint64
 	Known, Uniform, FillsZeros, Lazy, ByParts, PartlySparse, Borrowed bool
-	Packed, Weight                                                    int32
+	Packed, Weight, Crossings                                         int32
 	// Parts are those of a split, if there is one.
 	Parts      []int
 	Balanced   bool
@@ -103,7 +103,7 @@ func (s *Snapshot) Add(n *Node) int {
 	image := NodeImage{
 		Name: n.name, Shape: t.Shape, Cells: n.cells, Wholes: n.wholes, Value: math.Float64bits(n.value), Known: n.known, Uniform: n.uniform, FillsZeros: n.fillsZeros,
 		Lazy: n.lazy, ByParts: n.byParts, PartlySparse: n.partlySparse, Borrowed: n.borrowed != nil,
-		Packed: n.packed, Weight: n.weight, Formula: s.Add(n.formula), Nearness: uint8(n.nearness),
+		Packed: n.packed, Weight: n.weight, Crossings: n.crossings, Formula: s.Add(n.formula), Nearness: uint8(n.nearness),
 	}
 	if n.host != nil {
 		image.Host, image.Uses, image.HostShared = n.host.Values, n.host.uses, n.host.shared
@@ -262,6 +262,7 @@ func (image *NodeImage) restore(g *Graph, earlier []*Node, matrices []*tile.Matr
 	}
 	n.value, n.known, n.uniform, n.fillsZeros = math.Float64frombits(image.Value), image.Known, image.Uniform, image.FillsZeros
 	n.lazy, n.byParts, n.packed, n.weight, n.nearness = image.Lazy, image.ByParts, image.Packed, image.Weight, nearness(image.Nearness)
+	n.crossings = image.Crossings
 	retained := func(place int) *Node {
 		if place == 0 {
 			return nil

@@ -52,6 +52,8 @@ type facts struct {
 	lazy, byParts bool
 	// packed counts the products that have taken it through workspace, because it was not stored.
 	packed int32
+	// crossings counts the times that a few of its columns were read or written, in it or in what it was assigned from.
+	crossings int32
 	// formula, if set, is a dense node with the value of this sparse one.
 	formula *Node
 	// weight counts the nodes in the tree of a scalar expression.

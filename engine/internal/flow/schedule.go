@@ -110,7 +110,9 @@ func (b *binding) Name(v *pass.Value) string          { return b.nodes[v.ID].nam
 // Store lets a node's arguments die now if nothing else needs them, so that the step finds itself their last user.
 func (b *binding) Store(v *pass.Value, tiles tile.View) {
 	n := b.nodes[v.ID]
-	tiles.Retain()
+	if tiles.Retain(); tiles.Index == nil {
+		tiles.ForgetTransposed() // a replay changes a matrix in place
+	}
 	attach(b.g, n, tiles)
 	n.fillsZeros, n.factors = false, [2]*Node{}
 	b.g.history.remember(b.g, n)

@@ -65,6 +65,7 @@ func compute(g *Graph, along Along, targets []*Node) {
 	g.pending = slices.DeleteFunc(g.pending, done)
 	nodes := targets
 	if len(targets) != 1 || !targets[0].traits.Ends || slices.ContainsFunc(targets[0].args, (*Node).Pending) { // else nothing could share its step
+		mirrorSquares(g)
 		recompute(g, targets)
 		g.pending = slices.DeleteFunc(g.pending, done)
 		nodes = g.pending

@@ -39,10 +39,10 @@ func (r Rules) WindowOf(source tile.Shape, part tile.Rect) Window {
 	switch {
 	case inOneTile && (part.Rows == 1 || part.Cols == source.Cols):
 		return Contiguous
-	case source.Cols > r.TileCells:
-		return Copied
 	case part.Cols == source.Cols && part.Row%cut.TileRows == 0:
 		return Contiguous
+	case source.Cols > r.TileCells:
+		return Copied
 	case r.Long(part.Shape) && r.Budget >= leastStridedTiles*r.TileBytes():
 		return Strided
 	}

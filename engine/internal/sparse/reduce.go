@@ -19,7 +19,7 @@ func (TimesDense) Traits(args []tile.Shape) op.Traits {
 
 func (s TimesDense) Run(r *exec.Runner, out, args []tile.View) {
 	f := &rowFold{r: r, reduction: kernel.Dot, formula: s.Formula, args: args, x: args[len(args)-1], y: zeros(r, out[0])}
-	width := int64(windowTiles(r, f.x, 3)) * f.x.TileRows
+	width := int64(f.windowTiles()) * f.x.TileRows
 	if width < f.x.Rows {
 		r.CutToBudget()
 	}
@@ -32,6 +32,21 @@ func (s TimesDense) Run(r *exec.Runner, out, args []tile.View) {
 			f.add(share)
 		}
 	})
+}
+
+// leastRoomyTiles is the budget from which most of it can go to the dense factor.
+const leastRoomyTiles = 32
+
+// windowTiles returns how many tiles of x a panel meets. Each panel goes over the result once,
+// so if that is too large to stay, x gets all the room that streaming leaves.
+func (f *rowFold) windowTiles() int {
+	r := f.r
+	tiles := windowTiles(r, f.x, 3)
+	if f.formula != nil || f.y.Bytes() <= r.Budget/2 || r.Budget < leastRoomyTiles*r.TileBytes() {
+		return tiles
+	}
+	count, most := int64(len(f.x.Tiles)), int64(windowTiles(r, f.x, 5)+windowTiles(r, f.x, 6))/2
+	return max(tiles, int(tile.CeilDiv(count, tile.CeilDiv(count, most))))
 }
 
 // ReduceRows reduces the entries of each row, and leaves out the zeros that are not stored. [kernel.Dot] counts them.

@@ -13,3 +13,15 @@ func (v View) Favour(r Rect, inUse bool) {
 		}
 	}
 }
+
+// HintTile gives a tile that came from another matrix its rank in this one.
+func (m *Matrix) HintTile(id int) { m.Tiles[id].SetNextUse(m.nextUse(id)) }
+
+// Neglect has the tiles in a range evicted before any others.
+func (v View) Neglect(r Rect) {
+	for id := range v.In(r) {
+		if o := v.Tiles[id]; o != nil {
+			o.SetNextUse(1<<63 + uint64(id))
+		}
+	}
+}

@@ -109,7 +109,7 @@ func (s *Store) Rebuild(images []Image, fill func(i int, m *Matrix)) []*Matrix {
 	}
 	for i, image := range images {
 		m := all[i]
-		if image.Index == nil {
+		if image.Index == nil && image.Transposed == 0 {
 			continue
 		}
 		d := m.Derived()

@@ -84,7 +84,7 @@ func (m *Matrix) Surround(old *Matrix, first, end int) {
 	m.Name, m.hints = old.Name, old.hints
 }
 
-// Derived is what a run has made of a sparse matrix or learnt about its use, and keeps for as long as that lives.
+// Derived is what a run has made of a matrix or learnt about its use, and keeps for as long as that lives. A dense one has only Transposed.
 type Derived struct {
 	Transposed *Matrix
 	Panelings  []*Paneling
@@ -120,6 +120,14 @@ func (m *Matrix) Derived() *Derived {
 		m.derived = &Derived{Occupied: map[[2]int64][]int64{}}
 	}
 	return m.derived
+}
+
+// ForgetTransposed lets go of the transpose that is kept with m, if there is one.
+func (m *Matrix) ForgetTransposed() {
+	if d := m.derived; d != nil {
+		d.Transposed.Release()
+		d.Transposed = nil
+	}
 }
 
 func (d *Derived) each(visit func(*Matrix)) {
