@@ -126,7 +126,7 @@ func (f *factoring) run(r *exec.Runner) {
 }
 
 // room returns the bytes of workspace with which the device's library takes the whole problem, or 0 if it does not.
-// The operands may take half the budget, and the workspace an eighth.
+// The operands may take half the budget, and with the workspace five eighths.
 func (f *factoring) room(r *exec.Runner) int64 {
 	room, bytes := &linalg.FactorRoom{Problem: f.Problem}, f.shape(A).Cells()*kernel.CellSize
 	if f.cells() > r.Budget/2/kernel.CellSize || r.WithinAlloc(bytes) < bytes || r.Processor.Host && f.cells() > briefFactorCells {
@@ -134,7 +134,7 @@ func (f *factoring) room(r *exec.Runner) int64 {
 	}
 	r.Fail(r.Device.Launch(room, nil))
 	r.Wait(device.Compute)
-	if !r.OK() || room.Unable || room.Workspace > r.Budget/8 {
+	if !r.OK() || room.Unable || f.cells()*kernel.CellSize+room.Workspace > r.Budget/8*5 {
 		return 0
 	}
 	return max(room.Workspace, 1)

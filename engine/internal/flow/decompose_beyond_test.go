@@ -3,6 +3,7 @@ package flow_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,6 +12,7 @@ import (
 	"github.com/spillway-engine/spillway/device/devicetest"
 	"github.com/spillway-engine/spillway/engine/internal/composite"
 	"github.com/spillway-engine/spillway/engine/internal/flow"
+	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/eviction"
 	"github.com/spillway-engine/spillway/internal/cell"
 	"github.com/spillway-engine/spillway/internal/kernel"
@@ -182,5 +184,50 @@ func TestADefiniteSystemCrossesTheLinkAFewTimes(t *testing.T) {
 			requireSheet(t, want, sheetOf(t, g, x), 1e-9, name)
 		})
 		require.Less(t, float64(up), c.most*bytes, name)
+	}
+}
+
+// The budget is large enough for the vendor's libraries to take the blocks and the panels.
+func TestLibrariesFactoriseTheParts(t *testing.T) {
+	if slowRun() {
+		t.Skip("the matrices are large")
+	}
+	t.Parallel()
+	dev, n, rows := devicetest.Open(t), int64(800), int64(50_001)
+	s, cuda := setup{budget: 8 << 20}, strings.HasPrefix(dev.Info().ID, "cuda")
+	if cuda {
+		s.budget, n, rows = 128<<20, 4100, 1_000_001
+	}
+	g := newGraph(t, dev, s)
+	near := func(want, got *flow.Node, what string) {
+		size := func(x *flow.Node) float64 { return cellsOf(t, g, g.Reduce(kernel.Max, op.All, g.Map(cell.Abs, x)))[0] }
+		require.Less(t, size(g.Map(cell.Sub, want, got)), 1e-8*size(want), what)
+	}
+	gram := func(x *flow.Node) *flow.Node { return g.MatMul(g.Transpose(x), x) }
+	random := func(rows, cols int64) *flow.Node {
+		return store(t, g, func() *flow.Node { return composite.Uniform(g, rows, cols, -1, 1, 7) })
+	}
+	a, b, tall := random(n, n), random(n, 70), random(rows, 20)
+	definite := store(t, g, func() *flow.Node {
+		return g.Map(cell.Add, gram(a), g.Map(cell.Equal, g.RowNumbers(n), g.ColNumbers(n)))
+	})
+	for _, m := range []*flow.Node{a, definite} {
+		x, err := composite.Solve(g, m, b)
+		require.NoError(t, err)
+		near(b, g.MatMul(m, x), "solve")
+	}
+	l, err := composite.Cholesky(g, definite)
+	require.NoError(t, err)
+	near(definite, gram(g.Transpose(l)), "cholesky")
+	u, values, v, err := composite.SVD(g, tall)
+	require.NoError(t, err)
+	near(identitySheet(20).into(t, g), gram(u), "u")
+	near(tall, g.MatMul(u, g.MatMul(values, g.Transpose(v))), "svd")
+	h, r, err := composite.QR(g, tall)
+	require.NoError(t, err)
+	near(gram(tall), gram(r), "r")
+	near(g.Map(cell.Mul, composite.Diag(g, g.Slice(h, 0, 0, 20, 20)), g.Const(2)), composite.Diag(g, gram(h)), "h")
+	if cuda {
+		require.Zero(t, total(g, stats.HostFallback).Count)
 	}
 }

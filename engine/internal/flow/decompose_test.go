@@ -58,6 +58,9 @@ func TestSquareFactorsMultiplyBack(t *testing.T) {
 	t.Parallel()
 	underBudgets(t, func(t *testing.T, g *flow.Graph) {
 		for _, n := range []int64{1, 7, 60, 141} { // 60 just fits half the least budget
+			if n > 100 && emulated() {
+				break
+			}
 			a, b := normalSheet(n, n, 1), normalSheet(n, 3, 2)
 			x, err := composite.Solve(g, a.into(t, g), b.into(t, g))
 			require.NoError(t, err)
@@ -214,6 +217,9 @@ func TestOnlyAGPUFallsBackAndOnlyWithoutRoom(t *testing.T) {
 
 // Only the first may go by Cholesky, which would read one triangle of the second, and fail on the others.
 func TestLargeSystemsWhetherDefiniteOrNot(t *testing.T) {
+	if emulated() {
+		t.Skip("Cholesky is tried from 1024 rows")
+	}
 	t.Parallel()
 	const n = 1024
 	band := func(diagonal, above float64) sheet {

@@ -64,7 +64,9 @@ func requireSheet(t *testing.T, want, got sheet, tolerance float64, what string)
 }
 
 // slowRun reports a run in which cases should be small.
-func slowRun() bool { return testing.Short() || os.Getenv("SPILLWAY_TEST_DEVICE") == "emulated" }
+func slowRun() bool { return testing.Short() || emulated() }
+
+func emulated() bool { return os.Getenv("SPILLWAY_TEST_DEVICE") == "emulated" }
 
 // underBudgets runs a test with room for all, under the least budget, and there with the largest tiles.
 func underBudgets(t *testing.T, test func(t *testing.T, g *flow.Graph), more ...setup) {
