@@ -116,9 +116,19 @@ func gpuRows(memory int64) []row {
 		{name: "cg/tenfold", workload: "cg", budget: 4 * gib, against: otherRow, other: "cg/tenth", times: 11, target: 1},
 		{name: "attention/1GiB", workload: "everyday/attention", budget: gib, against: otherRow, other: "everyday/attention", times: 1.1, target: 1},
 		{name: "nearest/1GiB", workload: "everyday/nearest", budget: gib, against: otherRow, other: "everyday/nearest", times: 1.1, target: 1},
+		{name: "kernelridge/2GiB", workload: "everyday/kernelridge", budget: 2 * gib, against: otherRow, other: "everyday/kernelridge", times: 3, target: 1},
+		halved("gmm", 2*gib, 2*gib, linkFloor), halved("nmf", 2*gib, 4160*mib, linkFloor), halved("classes", 2*gib, 2848*mib, linkFloor),
+		halved("newton", 4*gib, 4128*mib, linkFloor), halved("pca", 4*gib, 16*gib, linkFloor), halved("stencil", gib, gib, duplexFloor),
+		halved("sinkhorn", gib, 3*gib, linkFloor), halved("propagate", gib, 10000*mib, linkFloor), halved("ratings", gib/2, 3584*mib, linkFloor),
+		halved("ranks", gib/2, 6*gib, linkFloor),
 		{name: "start", against: oneSecond, target: 1},
 		{name: "cg/beyond", workload: "cg", arguments: fmt.Sprintf("rows=%d iters=5", beyond), against: linkFloor, needs: beyond * 1024 * 8, target: 0.8},
 	}
+}
+
+// halved is an everyday program in about half the size of its inputs, whose passes must then upload so many bytes in a step.
+func halved(workload string, budget, uploads int64, against yardstick) row {
+	return row{name: workload + "/half", workload: "everyday/" + workload, budget: budget, against: against, needs: budget + uploads, target: 0.8}
 }
 
 //go:embed workloads/everyday/expected.tsv
