@@ -127,7 +127,6 @@ func TestAReplayIsWithinFivePercentUnderEachPolicy(t *testing.T) {
 				cfg := config(o.BudgetBytes, o.Policy)
 				want := f.run(cfg).Totals[stats.Upload].Bytes
 				assert.InDelta(f, want, o.BytesToDevice, 0.05*float64(want), "recorded at %d: %+v", recorded, o)
-				if o.BudgetBytes == 8<<20 && strings.HasSuffix(f.Name(), "cg") { fmt.Println("ZZ", recorded, o.Policy, want, o.BytesToDevice) }
 			}
 		}
 	})

@@ -24,7 +24,7 @@ func (m *Matrix) Measure(packs bool) {
 
 // MayPack reports a large matrix that memory is short for, and that has not been found to pack poorly.
 func (m *Matrix) MayPack() bool {
-	return false && len(m.Tiles) > 1 && m.store.Short() && m.bytes >= max(m.store.budget/16, m.store.bytes/32) && (m.packs || !m.measured)
+	return len(m.Tiles) > 1 && m.store.Short() && m.bytes >= max(m.store.budget/16, m.store.bytes/32) && (m.packs || !m.measured)
 }
 
 // Offer reports that a tile has not been offered for packing before. One that is unpacked, to change a few cells, stays so.
