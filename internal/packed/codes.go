@@ -14,6 +14,7 @@ func field(section []uint64, f, cols, col int64) *uint64 { return &section[headW
 type Coders struct {
 	columns []columnCoder
 	rowBits int64
+	lanes   lanes
 }
 
 type columnCoder struct {
@@ -32,6 +33,9 @@ func (c *Coders) Of(t Type, section []uint64) {
 		escaped, escapes := halves(of(fieldEscapes))
 		k := coder{t, rule(shape / 256), math.Float64frombits(of(fieldPower)), math.Float64frombits(of(fieldInverse))}
 		c.columns = append(c.columns, columnCoder{k, int64(of(fieldBase)), shape % 256, escaped, 1<<(shape%256) - 1, uint64(escapes)})
+	}
+	if hasLanes && t == Float64 {
+		c.lanes.of(c)
 	}
 }
 
@@ -82,26 +86,26 @@ func (c *Coders) Pack(section, table []uint64, cells []byte, first, end int64) {
 	}
 }
 
-func (k *columnCoder) code(section []uint64, bit int64) uint64 {
+// wordAt returns the word of the cell whose code starts at a bit.
+func (k *columnCoder) wordAt(section []uint64, bit int64) uint64 {
 	both := section[bit>>6:][:2]
-	return (both[0]>>(bit&63) | both[1]<<1<<(63-bit&63)) & k.mask
+	code := (both[0]>>(bit&63) | both[1]<<1<<(63-bit&63)) & k.mask
+	if code < k.escapes {
+		return section[k.escaped+int64(code)]
+	}
+	return k.cell(k.base + int64(code))
 }
 
 // Words fills dst with the words of the cells from first on.
 func Words[T uint32 | uint64](c *Coders, dst []T, section []uint64, first int64) {
+	if hasLanes && c.columns[0].Type == Float64 {
+		c.lanes.decode(c, memory.View[uint64](memory.Bytes(dst)), section, first)
+		return
+	}
 	col, bit := c.find(section, first)
 	for i := range dst {
 		k := &c.columns[col]
-		switch code := k.code(section, bit); {
-		case code < k.escapes:
-			dst[i] = T(section[k.escaped+int64(code)])
-		case k.rule == 0:
-			dst[i] = T(k.word(float64(k.base + int64(code))))
-		case k.rule < singleRule:
-			dst[i] = T(k.word(k.quotient(k.base + int64(code))))
-		default:
-			dst[i] = T(k.cell(k.base + int64(code)))
-		}
+		dst[i] = T(k.wordAt(section, bit))
 		if bit, col = bit+k.width, col+1; col == len(c.columns) {
 			col = 0
 		}

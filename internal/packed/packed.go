@@ -143,6 +143,11 @@ func (c *coder) cell(n int64) uint64 {
 // integer returns what stands for a cell, if the rule fits it.
 func (c *coder) integer(word uint64) (n int64, fits bool) {
 	switch {
+	case c.rule == 0 && c.Type == Float64: // the next case, made quick
+		if value := math.Float64frombits(word); math.Abs(value) < 1<<52 {
+			n = int64(value)
+		}
+		return n, math.Float64bits(float64(n)) == word
 	case c.rule < singleRule:
 		if scaled := math.RoundToEven(c.value(word) * c.power); math.Abs(scaled) < 1<<52 {
 			n = int64(scaled)

@@ -91,3 +91,34 @@ func FuzzRoundTrip(f *testing.F) {
 		roundTrip(t, s, cells)
 	})
 }
+
+func BenchmarkOnOneCore(b *testing.B) {
+	const rows, cols = 2048, 256
+	random := rand.New(rand.NewPCG(1, 19))
+	for name, cell := range map[string]func(col int) float64{
+		"bytes":  func(int) float64 { return float64(random.IntN(256)) },
+		"prices": func(int) float64 { return float64(random.IntN(10000)) / 100 },
+		"mixed":  func(col int) float64 { return float64(random.IntN(4<<(col%12))) / math.Pow10(col%3) },
+	} {
+		s, cells := packed.NewSection(packed.Float64, rows, cols), make([]float64, rows*cols)
+		for i := range cells {
+			cells[i] = cell(i % cols)
+		}
+		words := func(w []uint64) memory.Buffer { return kernel.InMemory(memory.Bytes(w)) }
+		survey, src := make([]uint64, s.SurveyWords()), kernel.InMemory(memory.Bytes(cells))
+		time := func(k kernel.Kernel) {
+			require.NoError(b, k.OnHost(kernel.OneCore{}))
+			b.Run(name+"/"+k.Name(), func(b *testing.B) {
+				for b.Loop() {
+					require.NoError(b, k.OnHost(kernel.OneCore{}))
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N)/(rows*cols), "ns/cell")
+			})
+		}
+		time(&packing.Survey{Section: s, Dst: words(survey), Src: src})
+		plan := s.Plan(survey)
+		section := words(make([]uint64, plan.Words))
+		time(&packing.Pack{Section: s, Dst: section, Table: words(plan.Table), Src: src})
+		time(&packing.Unpack{Section: s, Dst: src, Src: section})
+	}
+}

@@ -1,0 +1,69 @@
+package packed
+
+import "math"
+
+// lanes is what a processor's vector units need to decode a run of neighbouring cells, which is one row or several. Each field
+// has an entry for each cell, and the fields follow each other. They take decimals of float64, and mark any other cell.
+type lanes struct {
+	fields []uint64
+	count  int
+}
+
+const (
+	laneBit = iota // from the start of the run
+	laneMask
+	laneEscapes
+	laneBase // less 2^52, as float64
+	lanePower
+	laneInverse
+	laneFields
+
+	// marked stands for a cell that is left to do. No decimal has these bits.
+	marked = math.MaxUint64
+	// leastLanes keeps a run long beside the cost of a call.
+	leastLanes = 256
+)
+
+func (l *lanes) of(c *Coders) {
+	cols := len(c.columns)
+	l.count = (leastLanes + cols - 1) / cols * cols
+	l.fields = append(l.fields[:0], make([]uint64, laneFields*l.count)...)
+	var bit int64
+	for i := range l.count {
+		k := &c.columns[i%cols]
+		escapes := k.escapes
+		if k.Type != Float64 || k.rule >= singleRule || k.width > 50 || max(k.base, -k.base) > 1<<51 {
+			escapes = math.MaxInt64
+		}
+		for f, word := range [...]uint64{
+			laneBit: uint64(bit), laneMask: k.mask & (1<<50 - 1), laneEscapes: escapes,
+			laneBase: math.Float64bits(float64(k.base) - 1<<52), lanePower: math.Float64bits(k.power), laneInverse: math.Float64bits(k.inverse),
+		} {
+			l.fields[f*l.count+i] = word
+		}
+		bit += k.width
+	}
+}
+
+// decode fills dst with the words of the cells from first on.
+func (l *lanes) decode(c *Coders, dst, section []uint64, first int64) {
+	at := int(first % int64(len(c.columns)))
+	_, start := c.find(section, first-int64(at))
+	for step := int64(l.count/len(c.columns)) * c.rowBits; len(dst) > 0; at, start = 0, start+step {
+		run := dst[:min(len(dst), l.count-at)]
+		done := len(run) &^ 3
+		left := done > 0 && decodeLanes(run[:done], section, start, l.fields[at:], l.count)
+		for i := done; i < len(run); i++ {
+			run[i] = marked
+		}
+		if left {
+			done = 0
+		}
+		for i := done; i < len(run); i++ {
+			if run[i] == marked {
+				run[i] = c.columns[(at+i)%len(c.columns)].wordAt(section, start+int64(l.fields[laneBit*l.count+at+i]))
+			}
+		}
+		dst = dst[len(run):]
+	}
+}

@@ -1,0 +1,10 @@
+package packed
+
+import "golang.org/x/sys/cpu"
+
+var hasLanes = cpu.X86.HasAVX2 && cpu.X86.HasFMA
+
+// decodeLanes takes a positive multiple of four cells, whose run starts at the given bit. It reports whether it has marked any.
+//
+//go:noescape
+func decodeLanes(dst, section []uint64, start int64, fields []uint64, count int) bool

@@ -1,0 +1,59 @@
+#include "textflag.h"
+
+#define BYTE_OF(lane, to) MOVQ lane(R8), to; ADDQ R12, to; SHRQ $3, to
+
+// func decodeLanes(dst, section []uint64, start int64, fields []uint64, count int) bool
+TEXT ·decodeLanes(SB), NOSPLIT, $0-89
+	MOVQ         dst_base+0(FP), DI
+	MOVQ         dst_len+8(FP), CX
+	MOVQ         section_base+24(FP), SI
+	MOVQ         start+48(FP), R12
+	VMOVQ        R12, X10
+	VPBROADCASTQ X10, Y10
+	MOVQ         $7, AX
+	VMOVQ        AX, X11
+	VPBROADCASTQ X11, Y11
+	MOVQ         $0x4330000000000000, AX // 2^52, whose low bits then hold a code
+	VMOVQ        AX, X12
+	VPBROADCASTQ X12, Y12
+	VPXOR        Y13, Y13, Y13
+	MOVQ         fields_base+56(FP), R8  // the first three fields
+	MOVQ         count+80(FP), DX
+	SHLQ         $3, DX
+	LEAQ         (R8)(DX*2), R9
+	ADDQ         DX, R9                  // and the other three
+
+next:
+	BYTE_OF(0, AX)                       // four loads are quicker than a gather
+	BYTE_OF(8, BX)
+	BYTE_OF(16, R10)
+	BYTE_OF(24, R11)
+	VMOVQ        (SI)(AX*1), X3
+	VMOVHPS      (SI)(BX*1), X3, X3
+	VMOVQ        (SI)(R10*1), X2
+	VMOVHPS      (SI)(R11*1), X2, X2
+	VINSERTI128  $1, X2, Y3, Y3
+	VPADDQ       (R8), Y10, Y0
+	VPAND        Y11, Y0, Y0
+	VPSRLVQ      Y0, Y3, Y3
+	VPAND        (R8)(DX*1), Y3, Y3      // the codes
+	VMOVDQU      (R8)(DX*2), Y4
+	VPCMPGTQ     Y3, Y4, Y4              // the marks
+	VPOR         Y12, Y3, Y3
+	VADDPD       (R9), Y3, Y3            // the integers
+	VMOVUPD      (R9)(DX*2), Y5
+	VMULPD       Y5, Y3, Y6              // from here as in quotient
+	VFNMADD231PD (R9)(DX*1), Y6, Y3
+	VFMADD231PD  Y5, Y3, Y6
+	VPOR         Y4, Y6, Y6
+	VPOR         Y4, Y13, Y13
+	VMOVDQU      Y6, (DI)
+	ADDQ         $32, DI
+	ADDQ         $32, R8
+	ADDQ         $32, R9
+	SUBQ         $4, CX
+	JG           next
+	VPTEST       Y13, Y13
+	SETNE        ret+88(FP)
+	VZEROUPPER
+	RET

@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package packed
+
+const hasLanes = false
+
+func decodeLanes(_, _ []uint64, _ int64, _ []uint64, _ int) bool { panic("no vector units") }
