@@ -25,6 +25,11 @@ import (
 
 // job is a plan that reads $X and writes $Y, with data that spills to the host and to disk.
 type job struct {
+	problem
+	packs bool
+}
+
+type problem struct {
 	plan *plans.Plan
 	x    engine.Input
 	want plain
@@ -51,7 +56,7 @@ func eachJob(t *testing.T, test func(t *testing.T, dev device.Device, j job)) {
 	w, err := matio.Create(file, 400, 48, matio.Options{})
 	require.NoError(t, err)
 	require.NoError(t, errors.Join(w.Write(dense.cells), w.Commit()))
-	for name, j := range map[string]job{
+	for name, p := range map[string]problem{
 		"a file in place": {
 			parse(t, `X = read($X); Z = exp(X * 0) + X; stored = time(); write(t(X) %*% rowSums(Z - 1), $Y)`),
 			engine.FromFile(file, matio.Options{}), dense.transposed().times(dense.foldRows(plus)),
@@ -90,8 +95,14 @@ func eachJob(t *testing.T, test func(t *testing.T, dev device.Device, j job)) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(t, openLagging(t), j)
+			test(t, openLagging(t), job{p, false})
 		})
+		if name == "dense pass" || name == "dense operators" || name == "sparse pass" {
+			t.Run(name+" packed", func(t *testing.T) {
+				t.Parallel()
+				test(t, openLagging(t), job{p, true})
+			})
+		}
 	}
 }
 
@@ -106,6 +117,7 @@ type trial struct {
 func (j job) start(t *testing.T, dev device.Device, cfg engine.Config) trial {
 	t.Helper()
 	faulty := devicetest.Faulty(dev, devicetest.Faults{})
+	cfg.Unpacked = !j.packs
 	e, err := engine.New(faulty, cfg)
 	require.NoError(t, err)
 	return trial{j, t, e, faulty}

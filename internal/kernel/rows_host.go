@@ -116,6 +116,7 @@ func (m *machine) prepare() {
 	size := m.maxRows * m.width
 	if need := 2 * (len(p.Instrs)*size + len(p.Aggregates)*m.width); len(m.arena) < need {
 		m.arena = make([]float64, need)
+		vector.Fill(m.arena, 0) // the vector loops prefetch past their cells, which is slow in pages that were never touched
 	}
 	free := m.arena
 	take := func(n int) []float64 {
