@@ -260,10 +260,10 @@ func TestAnotherProcessTakesTheMemory(t *testing.T) {
 	t.Parallel()
 	const rows, cols = 8192, 256 // 16 MiB, which the budget would hold
 	dev := &crowded{Device: openLagging(t)}
-	j := job{
+	j := job{problem: problem{
 		parse(t, `X = read($X); for (i in 1:3) { X = X + 1; stored = time() }; write(t(X) %*% (X %*% matrix(1, 256, 1)), $Y)`),
 		engine.FromSlice(rows, cols, make([]float64, rows*cols)), plainNumber(9*rows*cols).part(0, 0, dims{cols, 1}),
-	}
+	}}
 	r := j.start(t, dev, engine.Config{Budget: 20 * mib, TileSize: 256 * kib})
 	require.Error(t, r.attempt("nothing left", device.ErrOutOfMemory))
 	dev.left.Add(10 * mib)
