@@ -145,7 +145,7 @@ func New(dev device.Device, cfg Config) (*Engine, error) {
 			e.tileSize /= 2
 		}
 		for cfg.HostBudget > 0 && e.tileSize > max(cfg.HostBudget/tilesOnHost, minTileSize) {
-			e.tileSize /= 2
+			e.tileSize = max(e.tileSize/2, minTileSize)
 		}
 	}
 	if err := e.checkSizes(cfg.HostBudget); err != nil {

@@ -22,6 +22,7 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"spillway": m
 func environment() []string {
 	env := []string{
 		"SPILLWAY_DEVICE=" + cmp.Or(os.Getenv("SPILLWAY_TEST_DEVICE"), "cpu"),
+		"SPILLWAY_HOST_SHARE=0", // whose default follows the cores
 		"GORACE=atexit_sleep_ms=0",
 	}
 	for _, pair := range os.Environ() {
