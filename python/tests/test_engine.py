@@ -163,3 +163,11 @@ def test_progress_statistics_and_the_trace_page():
         page = e.trace_page()
     assert "test_engine.py" in page.html
     assert page._repr_html_().startswith("<iframe")
+
+
+@pytest.mark.parametrize("pack", [True, False])
+def test_packing_can_be_turned_off(pack):
+    with spillway.Engine(budget="256KiB", pack=pack, host_share=0.5) as e:
+        out = e.run("X = matrix(3, rows=2000, cols=50); for (i in 1:2) { X = X + (seq(1, 2000) > 1000); t = time() }; s = sum(X)")
+        assert out["s"] == 4 * 2000 * 50
+        assert ("packed to" in e.stats()["conversions"]) == pack
