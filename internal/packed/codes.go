@@ -56,34 +56,67 @@ func Start(section, table []uint64) {
 }
 
 // Pack writes the cells first to end-1 into a section that is started, and counts their escapes in the table.
-// Calls may run at once if each starts at a multiple of [Coders.Block].
+// Calls may run at once. Each starts at a multiple of [Coders.Block].
 func (c *Coders) Pack(section, table []uint64, cells []byte, first, end int64) {
-	col, bit := c.find(section, first)
-	for i, cols := first, int64(len(c.columns)); i < end; i++ {
-		k := &c.columns[col]
-		word := k.load(cells, i)
-		n, fits := k.integer(word)
-		code := uint64(n - k.base)
-		if !fits {
-			switch word {
-			case k.minusZero():
-				code = zeroEscape
-			case *field(table, fields, cols, int64(col)):
-				code = usualEscape
-			default:
-				code = atomic.AddUint64(field(table, fields+1, cols, int64(col)), 1) - 1
-			}
-			atomic.StoreUint64(&section[k.escaped+int64(code)], word)
-		}
-		if at, shift := bit>>6, bit&63; code != 0 {
-			if section[at] |= code << shift; shift+k.width > 64 {
-				section[at+1] |= code >> (64 - shift)
+	cols := len(c.columns)
+	length := int64(runLength(cols))
+	b, bases, widths := newBatch(c.columns[0].Type, length), make([]int64, length), make([]uint64, length)
+	for i := range length {
+		k := &c.columns[int(i)%cols]
+		b.set(i, &k.coder)
+		bases[i], widths[i] = k.base, uint64(k.width)
+	}
+	_, bit := c.find(section, first)
+	w := bitWriter{rest: section[bit>>6:]}
+	for ; first < end; first += length {
+		codes := b.integers(cells, first, min(length, end-first))
+		for i, n := range codes {
+			if codes[i] = n - bases[i]; n == unsure {
+				codes[i] = int64(c.code(section, table, i%cols, b.load(cells, first+int64(i))))
 			}
 		}
-		if bit, col = bit+k.width, col+1; col == len(c.columns) {
-			col = 0
+		w.write(codes, widths)
+	}
+	if w.filled > 0 {
+		w.rest[0] = w.word
+	}
+}
+
+// code returns that of a cell in a column, and stores the cell if it is escaped.
+func (c *Coders) code(section, table []uint64, col int, word uint64) (code uint64) {
+	k, cols := &c.columns[col], int64(len(c.columns))
+	if n, fits := k.integer(word); fits {
+		return uint64(n - k.base)
+	}
+	switch word {
+	case k.minusZero():
+		code = zeroEscape
+	case *field(table, fields, cols, int64(col)):
+		code = usualEscape
+	default:
+		code = atomic.AddUint64(field(table, fields+1, cols, int64(col)), 1) - 1
+	}
+	atomic.StoreUint64(&section[k.escaped+int64(code)], word)
+	return code
+}
+
+// bitWriter joins codes into words. The word in hand has so many bits filled, and is yet to be stored.
+type bitWriter struct {
+	rest         []uint64
+	word, filled uint64
+}
+
+func (w *bitWriter) write(codes []int64, widths []uint64) {
+	rest, word, filled := w.rest, w.word, w.filled
+	for i, width := range widths[:len(codes)] {
+		code := uint64(codes[i])
+		word |= code << (filled & 63)
+		if filled += width; filled >= 64 {
+			filled -= 64
+			rest[0], rest, word = word, rest[1:], code>>(width-filled)
 		}
 	}
+	*w = bitWriter{rest, word, filled}
 }
 
 // wordAt returns the word of the cell whose code starts at a bit.

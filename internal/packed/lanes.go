@@ -24,9 +24,12 @@ const (
 	leastLanes = 256
 )
 
+// runLength returns the cells in a run of whole rows.
+func runLength(cols int) int { return (leastLanes + cols - 1) / cols * cols }
+
 func (l *lanes) of(c *Coders) {
 	cols := len(c.columns)
-	l.count = (leastLanes + cols - 1) / cols * cols
+	l.count = runLength(cols)
 	l.fields = append(l.fields[:0], make([]uint64, laneFields*l.count)...)
 	var bit int64
 	for i := range l.count {

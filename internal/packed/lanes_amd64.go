@@ -8,3 +8,8 @@ var hasLanes = cpu.X86.HasAVX2 && cpu.X86.HasFMA
 //
 //go:noescape
 func decodeLanes(dst, section []uint64, start int64, fields []uint64, count int) bool
+
+// encodeLanes is [batch.integers] for a positive multiple of four cells.
+//
+//go:noescape
+func encodeLanes(dst []int64, cells, power, inverse []float64)

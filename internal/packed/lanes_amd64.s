@@ -57,3 +57,40 @@ next:
 	SETNE        ret+88(FP)
 	VZEROUPPER
 	RET
+
+#define EACH_LANE(word, x, y) MOVQ $word, AX; VMOVQ AX, x; VPBROADCASTQ x, y
+
+// func encodeLanes(dst []int64, cells, power, inverse []float64)
+TEXT ·encodeLanes(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), DI
+	MOVQ dst_len+8(FP), CX
+	MOVQ cells_base+24(FP), SI
+	MOVQ power_base+48(FP), R8
+	MOVQ inverse_base+72(FP), R9
+	EACH_LANE(0x4338000000000000, X10, Y10) // 1.5 times 2^52: adding it rounds, and leaves the integer in the low bits
+	EACH_LANE(0x4320000000000000, X11, Y11) // 2^51, below which that holds
+	EACH_LANE(0x8000000000000000, X12, Y12) // the sign's bit, and unsure
+	XORQ BX, BX
+
+next:
+	VMOVUPD      (SI)(BX*8), Y0
+	VMOVUPD      (R8)(BX*8), Y1
+	VMOVUPD      (R9)(BX*8), Y2
+	VMULPD       Y1, Y0, Y3
+	VANDNPD      Y3, Y12, Y4
+	VCMPPD       $0x11, Y11, Y4, Y4 // less, which NaN is not
+	VADDPD       Y10, Y3, Y3
+	VPSUBQ       Y10, Y3, Y5        // the integers
+	VSUBPD       Y10, Y3, Y3
+	VMULPD       Y2, Y3, Y6         // from here as in quotient
+	VFNMADD231PD Y1, Y6, Y3
+	VFMADD231PD  Y2, Y3, Y6
+	VPCMPEQQ     Y0, Y6, Y6
+	VPAND        Y4, Y6, Y6
+	VBLENDVPD    Y6, Y5, Y12, Y5
+	VMOVDQU      Y5, (DI)(BX*8)
+	ADDQ         $4, BX
+	CMPQ         BX, CX
+	JL           next
+	VZEROUPPER
+	RET

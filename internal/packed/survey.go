@@ -79,6 +79,15 @@ var noCells = finding{low: 1 << 60, high: -1 << 60}
 // span returns the number of integers from the least to the greatest.
 func (f finding) span() uint64 { return uint64(max(f.high-f.low+1, 0)) }
 
+// misfit counts a cell that needs an escape.
+func (f *finding) misfit(fixed bool) {
+	if fixed {
+		f.fixed = true
+	} else {
+		f.others++
+	}
+}
+
 func (f finding) join(g finding) finding {
 	return finding{min(f.low, g.low), max(f.high, g.high), f.others + g.others, f.fixed || g.fixed}
 }
@@ -87,23 +96,26 @@ func (f finding) join(g finding) finding {
 func (s Section) Survey(survey []uint64, cells []byte, first, end int64) {
 	parts, all := s.Parts(), s.Cells()
 	const together = 64 // neighbours in memory
+	b := newBatch(s.Type, together)
 	for ; first < end; first += together {
 		var coders [together]coder
 		var found [together]finding
 		n := min(together, end-first)
 		for p := range n {
 			coders[p], found[p] = newCoder(s.Type, rule(survey[(first+p)%s.Cols])), noCells
+			b.set(p, &coders[p])
 		}
 		for start := first; start < all; start += parts {
-			for p := range min(n, all-start) {
-				word, f := s.Type.load(cells, start+p), &found[p]
-				if v, fits := coders[p].integer(word); fits {
-					f.low, f.high = min(f.low, v), max(f.high, v)
-				} else if word == s.Type.minusZero() || word == survey[s.Cols+(first+p)%s.Cols] {
-					f.fixed = true
-				} else {
-					f.others++
+			for p, v := range b.integers(cells, start, min(n, all-start)) {
+				f := &found[p]
+				if v == unsure {
+					word, fits := s.Type.load(cells, start+int64(p)), false
+					if v, fits = coders[p].integer(word); !fits {
+						f.misfit(word == s.Type.minusZero() || word == survey[s.Cols+(first+int64(p))%s.Cols])
+						continue
+					}
 				}
+				f.low, f.high = min(f.low, v), max(f.high, v)
 			}
 		}
 		for p, f := range found[:n] {

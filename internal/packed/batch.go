@@ -1,0 +1,41 @@
+package packed
+
+import (
+	"math"
+
+	"github.com/spillway-engine/spillway/internal/memory"
+)
+
+// unsure stands for a cell whose integer is left to [coder.integer]. No decimal has this one.
+const unsure = math.MinInt64
+
+// batch finds the integers of neighbouring cells at once, where a processor's vector units can: for decimals of float64.
+type batch struct {
+	Type
+	power, inverse []float64
+	found          []int64
+}
+
+func newBatch(t Type, length int64) batch {
+	return batch{t, make([]float64, length), make([]float64, length), make([]int64, length)}
+}
+
+// set gives the cell at a place its coder.
+func (b *batch) set(at int64, c *coder) {
+	if b.power[at], b.inverse[at] = c.power, c.inverse; c.rule >= singleRule {
+		b.power[at] = math.NaN()
+	}
+}
+
+// integers returns the integer, or unsure, for each of n cells from first on. The next call reuses the slice.
+func (b *batch) integers(cells []byte, first, n int64) []int64 {
+	found, done := b.found[:n], int64(0)
+	if hasLanes && b.Type == Float64 && n >= 4 {
+		done = n &^ 3
+		encodeLanes(found[:done], memory.View[float64](cells)[first:first+done], b.power, b.inverse)
+	}
+	for i := done; i < n; i++ {
+		found[i] = unsure
+	}
+	return found
+}
