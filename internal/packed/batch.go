@@ -4,20 +4,21 @@ import (
 	"math"
 
 	"github.com/spillway-engine/spillway/internal/memory"
+	"github.com/spillway-engine/spillway/internal/vector"
 )
 
 // unsure stands for a cell whose integer is left to [coder.integer]. No decimal has this one.
 const unsure = math.MinInt64
 
-// batch finds the integers of neighbouring cells at once, where a processor's vector units can: for decimals of float64.
+// batch finds the integers of neighbouring cells at once, where a processor's vector units can: for decimals.
 type batch struct {
 	Type
-	power, inverse []float64
-	found          []int64
+	power, inverse, widened []float64
+	found                   []int64
 }
 
 func newBatch(t Type, length int64) batch {
-	return batch{t, make([]float64, length), make([]float64, length), make([]int64, length)}
+	return batch{t, make([]float64, length), make([]float64, length), make([]float64, length), make([]int64, length)}
 }
 
 // set gives the cell at a place its coder.
@@ -30,12 +31,31 @@ func (b *batch) set(at int64, c *coder) {
 // integers returns the integer, or unsure, for each of n cells from first on. The next call reuses the slice.
 func (b *batch) integers(cells []byte, first, n int64) []int64 {
 	found, done := b.found[:n], int64(0)
-	if hasLanes && b.Type == Float64 && n >= 4 {
+	if hasLanes && n >= 4 {
 		done = n &^ 3
-		encodeLanes(found[:done], memory.View[float64](cells)[first:first+done], b.power, b.inverse)
+		encodeLanes(found[:done], b.values(cells, first, done), b.power, b.inverse, b.Type == Float32)
 	}
 	for i := done; i < n; i++ {
 		found[i] = unsure
 	}
 	return found
+}
+
+func (b *batch) values(cells []byte, first, n int64) []float64 {
+	if b.Type == Float64 {
+		return memory.View[float64](cells)[first : first+n]
+	}
+	b.widen(b.widened[:n], cells[first*b.Size():])
+	return b.widened[:n]
+}
+
+// widen fills dst with the values of cells of 32 bits.
+func (t Type) widen(dst []float64, cells []byte) {
+	if t == Float32 {
+		vector.Convert(dst, memory.View[float32](cells)[:len(dst)])
+		return
+	}
+	for i, cell := range memory.View[int32](cells)[:len(dst)] {
+		dst[i] = float64(cell)
+	}
 }

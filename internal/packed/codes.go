@@ -2,6 +2,7 @@ package packed
 
 import (
 	"math"
+	"slices"
 	"sync/atomic"
 
 	"github.com/spillway-engine/spillway/internal/memory"
@@ -34,7 +35,7 @@ func (c *Coders) Of(t Type, section []uint64) {
 		k := coder{t, rule(shape / 256), math.Float64frombits(of(fieldPower)), math.Float64frombits(of(fieldInverse))}
 		c.columns = append(c.columns, columnCoder{k, int64(of(fieldBase)), shape % 256, escaped, 1<<(shape%256) - 1, uint64(escapes)})
 	}
-	if hasLanes && t == Float64 {
+	if hasLanes {
 		c.lanes.of(c)
 	}
 }
@@ -96,7 +97,9 @@ func (c *Coders) code(section, table []uint64, col int, word uint64) (code uint6
 	default:
 		code = atomic.AddUint64(field(table, fields+1, cols, int64(col)), 1) - 1
 	}
-	atomic.StoreUint64(&section[k.escaped+int64(code)], word)
+	if escaped := &section[k.escaped+int64(code)]; atomic.LoadUint64(escaped) != word { // many cores may meet a fixed one
+		atomic.StoreUint64(escaped, word)
+	}
 	return code
 }
 
@@ -129,10 +132,10 @@ func (k *columnCoder) wordAt(section []uint64, bit int64) uint64 {
 	return k.cell(k.base + int64(code))
 }
 
-// Words fills dst with the words of the cells from first on.
+// Words fills dst with the words of the cells from first on. T has the size of a cell.
 func Words[T uint32 | uint64](c *Coders, dst []T, section []uint64, first int64) {
-	if hasLanes && c.columns[0].Type == Float64 {
-		c.lanes.decode(c, memory.View[uint64](memory.Bytes(dst)), section, first)
+	if hasLanes {
+		decode(c, dst, section, first)
 		return
 	}
 	col, bit := c.find(section, first)
@@ -147,10 +150,16 @@ func Words[T uint32 | uint64](c *Coders, dst []T, section []uint64, first int64)
 
 // Values is [Words] for the cells' values.
 func (c *Coders) Values(dst []float64, section []uint64, first int64) {
-	words := memory.View[uint64](memory.Bytes(dst))
-	if Words(c, words, section, first); c.columns[0].Type != Float64 {
-		for i, word := range words {
-			dst[i] = c.columns[0].value(word)
-		}
+	t := c.columns[0].Type
+	if t == Float64 {
+		Words(c, memory.View[uint64](memory.Bytes(dst)), section, first)
+		return
+	}
+	var scratch [4 * leastLanes]uint32
+	for run := range slices.Chunk(dst, len(scratch)) {
+		words := scratch[:len(run)]
+		Words(c, words, section, first)
+		t.widen(run, memory.Bytes(words))
+		first += int64(len(run))
 	}
 }

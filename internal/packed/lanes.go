@@ -1,9 +1,14 @@
 package packed
 
-import "math"
+import (
+	"math"
+
+	"github.com/spillway-engine/spillway/internal/memory"
+	"github.com/spillway-engine/spillway/internal/vector"
+)
 
 // lanes is what a processor's vector units need to decode a run of neighbouring cells, which is one row or several. Each field
-// has an entry for each cell, and the fields follow each other. They take decimals of float64, and mark any other cell.
+// has an entry for each cell, and the fields follow each other. They give decimals as float64, and mark any other cell.
 type lanes struct {
 	fields []uint64
 	count  int
@@ -35,7 +40,7 @@ func (l *lanes) of(c *Coders) {
 	for i := range l.count {
 		k := &c.columns[i%cols]
 		escapes := k.escapes
-		if k.Type != Float64 || k.rule >= singleRule || k.width > 50 || max(k.base, -k.base) > 1<<51 {
+		if k.rule >= singleRule || k.width > 50 || max(k.base, -k.base) > 1<<51 {
 			escapes = math.MaxInt64
 		}
 		for f, word := range [...]uint64{
@@ -49,13 +54,19 @@ func (l *lanes) of(c *Coders) {
 }
 
 // decode fills dst with the words of the cells from first on.
-func (l *lanes) decode(c *Coders, dst, section []uint64, first int64) {
+func decode[T uint32 | uint64](c *Coders, dst []T, section []uint64, first int64) {
+	var scratch [leastLanes]uint64
+	l, t := &c.lanes, c.columns[0].Type
 	at := int(first % int64(len(c.columns)))
 	_, start := c.find(section, first-int64(at))
-	for step := int64(l.count/len(c.columns)) * c.rowBits; len(dst) > 0; at, start = 0, start+step {
-		run := dst[:min(len(dst), l.count-at)]
+	for step := int64(l.count/len(c.columns)) * c.rowBits; len(dst) > 0; {
+		run := scratch[:min(len(dst), l.count-at, len(scratch))]
+		if t == Float64 {
+			run = memory.View[uint64](memory.Bytes(dst[:min(len(dst), l.count-at)]))
+		}
 		done := len(run) &^ 3
 		left := done > 0 && decodeLanes(run[:done], section, start, l.fields[at:], l.count)
+		narrow(t, dst, memory.View[float64](memory.Bytes(run[:done])))
 		for i := done; i < len(run); i++ {
 			run[i] = marked
 		}
@@ -64,9 +75,24 @@ func (l *lanes) decode(c *Coders, dst, section []uint64, first int64) {
 		}
 		for i := done; i < len(run); i++ {
 			if run[i] == marked {
-				run[i] = c.columns[(at+i)%len(c.columns)].wordAt(section, start+int64(l.fields[laneBit*l.count+at+i]))
+				dst[i] = T(c.columns[(at+i)%len(c.columns)].wordAt(section, start+int64(l.fields[laneBit*l.count+at+i])))
 			}
 		}
-		dst = dst[len(run):]
+		if dst, at = dst[len(run):], at+len(run); at == l.count {
+			at, start = 0, start+step
+		}
+	}
+}
+
+// narrow gives dst the words of some values. Those of float64 are there already.
+func narrow[T uint32 | uint64](t Type, dst []T, values []float64) {
+	switch t {
+	case Float64:
+	case Float32:
+		vector.Convert(memory.View[float32](memory.Bytes(dst))[:len(values)], values)
+	case Int32:
+		for i, value := range values {
+			dst[i] = T(uint32(int64(value)))
+		}
 	}
 }

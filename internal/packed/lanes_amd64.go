@@ -9,7 +9,7 @@ var hasLanes = cpu.X86.HasAVX2 && cpu.X86.HasFMA
 //go:noescape
 func decodeLanes(dst, section []uint64, start int64, fields []uint64, count int) bool
 
-// encodeLanes is [batch.integers] for a positive multiple of four cells.
+// encodeLanes is [batch.integers] for a positive multiple of four cells. If single, they were float32.
 //
 //go:noescape
-func encodeLanes(dst []int64, cells, power, inverse []float64)
+func encodeLanes(dst []int64, cells, power, inverse []float64, single bool)

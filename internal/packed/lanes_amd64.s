@@ -60,8 +60,8 @@ next:
 
 #define EACH_LANE(word, x, y) MOVQ $word, AX; VMOVQ AX, x; VPBROADCASTQ x, y
 
-// func encodeLanes(dst []int64, cells, power, inverse []float64)
-TEXT ·encodeLanes(SB), NOSPLIT, $0-96
+// func encodeLanes(dst []int64, cells, power, inverse []float64, single bool)
+TEXT ·encodeLanes(SB), NOSPLIT, $0-97
 	MOVQ dst_base+0(FP), DI
 	MOVQ dst_len+8(FP), CX
 	MOVQ cells_base+24(FP), SI
@@ -70,6 +70,7 @@ TEXT ·encodeLanes(SB), NOSPLIT, $0-96
 	EACH_LANE(0x4338000000000000, X10, Y10) // 1.5 times 2^52: adding it rounds, and leaves the integer in the low bits
 	EACH_LANE(0x4320000000000000, X11, Y11) // 2^51, below which that holds
 	EACH_LANE(0x8000000000000000, X12, Y12) // the sign's bit, and unsure
+	MOVB single+96(FP), DX
 	XORQ BX, BX
 
 next:
@@ -85,6 +86,12 @@ next:
 	VMULPD       Y2, Y3, Y6         // from here as in quotient
 	VFNMADD231PD Y1, Y6, Y3
 	VFMADD231PD  Y2, Y3, Y6
+	TESTB        DX, DX
+	JZ           compare
+	VCVTPD2PSY   Y6, X6
+	VCVTPS2PD    X6, Y6
+
+compare:
 	VPCMPEQQ     Y0, Y6, Y6
 	VPAND        Y4, Y6, Y6
 	VBLENDVPD    Y6, Y5, Y12, Y5

@@ -37,7 +37,10 @@ func TestRandomColumnsLoseNoBit(t *testing.T) {
 	sharedtest.Seeds(t, 300, func(t *testing.T, seed uint64) {
 		random := rand.New(rand.NewPCG(seed, 19))
 		rows, cols := 1+random.IntN(600), 1+random.IntN(9)
-		cells, singles := make([]float64, rows*cols), make([]float32, rows*cols)
+		if seed%10 == 0 { // a row that is longer than a run of the vector units
+			rows, cols = 64+random.IntN(8), 250+random.IntN(300)
+		}
+		cells, singles, wholes := make([]float64, rows*cols), make([]float32, rows*cols), make([]int32, rows*cols)
 		for j := range cols {
 			kind, levels, power, oddOnes := random.IntN(5), int64(1)<<random.IntN(54), math.Pow10(random.IntN(17)), math.Pow(random.Float64(), 6)
 			for i := j; i < len(cells); i += cols {
@@ -46,11 +49,12 @@ func TestRandomColumnsLoseNoBit(t *testing.T) {
 				if random.Float64() < oddOnes {
 					cells[i] = odd[random.IntN(len(odd))]
 				}
-				singles[i] = float32(cells[i])
+				singles[i], wholes[i] = float32(cells[i]), int32(int64(n))
 			}
 		}
 		roundTrip(t, packed.NewSection(packed.Float64, int64(rows), int64(cols)), memory.Bytes(cells))
 		roundTrip(t, packed.NewSection(packed.Float32, int64(rows), int64(cols)), memory.Bytes(singles))
+		roundTrip(t, packed.NewSection(packed.Int32, int64(rows), int64(cols)), memory.Bytes(wholes))
 	})
 }
 
