@@ -92,6 +92,24 @@ func TestPackingMakesMeasuredDataFit(t *testing.T) {
 	require.Less(t, got.Totals[stats.Upload].Bytes, int64(bytes/50))
 }
 
+func TestAGraphPacksToTheBitsOfItsColumns(t *testing.T) {
+	const source = `S = rand(rows=1024, cols=4096, sparsity=0.05, seed=1) > 0; p = matrix(1, 4096, 1)
+		for (i in 1:4) { p = t(S) %*% (S %*% p); p = p / sum(p); S = S * 2 }
+		write(p, $out)`
+	dev, cfg := devicetest.Open(t), engine.Config{Budget: 1 << 20, TileSize: 64 << 10}
+	if !dev.Info().Host {
+		t.Skip("only the CPU device packs the indices of sparse tiles")
+	}
+	got, packed, err := runLoop(t, dev, cfg, source, 2)
+	require.NoError(t, err)
+	// An entry of 96 bits keeps the 12 of its column.
+	require.InEpsilon(t, 96.0/12, float64(packed.Conversions["packed from"].Bytes)/float64(packed.Conversions["packed to"].Bytes), 0.15)
+	cfg.Unpacked = true
+	want, _, err := runLoop(t, dev, cfg, source, 2)
+	require.NoError(t, err)
+	require.Equal(t, want, got)
+}
+
 // posedCard is the CPU device, which runs simple plans when it is taken for a card.
 type posedCard struct{ device.Device }
 

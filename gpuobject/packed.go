@@ -3,7 +3,9 @@ package gpuobject
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
+	"slices"
 
 	"github.com/spillway-engine/spillway/device"
 	"github.com/spillway-engine/spillway/internal/kernel"
@@ -28,17 +30,25 @@ type packedForm struct{ sections []section }
 func within(whole, part device.Buffer) device.Buffer { return whole.Slice(part.Offset, part.Size) }
 
 // sections returns nil for an object that cannot be packed.
-func (s Spec) sections() []section {
+func (s Spec) sections(indices []int64) []section {
 	t, known := map[matrix.Type]packed.Type{matrix.Float64: packed.Float64, matrix.Float32: packed.Float32, matrix.Int32: packed.Int32}[s.Type]
 	part := func(t packed.Type, rows, cols int64, plain device.Buffer) section {
 		return section{Section: packed.NewSection(t, rows, cols), plain: plain}
 	}
 	switch whole := (device.Buffer{Size: s.size()}); {
-	case !known || whole.Size == 0 || whole.Size/t.Size() > packed.MostCells || s.Rows >= packed.MostCells:
+	case !known || whole.Size == 0 || whole.Size/t.Size() > packed.MostCells>>min(len(indices), 1) || s.Rows >= packed.MostCells:
 		return nil
 	case s.Format == CSR:
 		values, columns, pointers := s.layout().Buffers(whole)
 		return []section{part(t, s.NNZ, 1, values), part(packed.Int32, s.NNZ, 1, columns), part(packed.Int32, s.Rows+1, 1, pointers)}
+	case len(indices) > 0:
+		parts := []section{part(t, indices[0]/t.Size(), 1, whole.Slice(0, indices[0]))}
+		for i, end := range append(slices.Clone(indices[1:]), whole.Size) {
+			if size := end - indices[i]; size > 0 {
+				parts = append(parts, part(packed.Int32, size/packed.Int32.Size(), 1, whole.Slice(indices[i], size)))
+			}
+		}
+		return parts
 	case s.Format == ColumnMajor:
 		return []section{part(t, s.cells(), 1, whole)}
 	default:
@@ -46,18 +56,33 @@ func (s Spec) sections() []section {
 	}
 }
 
+// checkIndices refuses offsets that do not cut an object into whole cells and whole int32.
+func (s Spec) checkIndices(at []int64) error {
+	if len(at) > 0 && (at[0] <= 0 || at[0]%s.Type.Size() != 0 || !slices.IsSorted(at) || at[len(at)-1] > s.size() ||
+		slices.ContainsFunc(at, func(offset int64) bool { return offset%packed.Int32.Size() != 0 })) {
+		return s.fail(fmt.Errorf("runs of int32 cannot start at bytes %v of its %d", at, s.size()))
+	}
+	return nil
+}
+
 // Pack returns the bytes that an object takes when it is packed without loss, and packs it if they are no more than most.
 // That suits whole numbers, short decimals and values of float32. It waits for the device.
 //
 // A packed object stays so on the device, the host and the disk. A lease that reads it gets a copy with the plain cells,
 // and one that writes it unpacks it for good. An object that has a lease, or that stands in a file, is left as it is.
-func (s *Scope) Pack(ctx context.Context, o *Object, most int64) (size int64, err error) {
+//
+// A dense object that holds a sparse format of your own packs better with indices: the rising offsets, in bytes,
+// at which its runs of int32 start. They follow the cells, and the last goes to the end.
+func (s *Scope) Pack(ctx context.Context, o *Object, most int64, indices ...int64) (size int64, err error) {
 	spec, err := s.specOf(o)
+	if err == nil {
+		err = spec.checkIndices(indices)
+	}
 	if err != nil {
 		return 0, err
 	}
 	s.m.mu.Lock()
-	sections, inFile := spec.sections(), o.inFile()
+	sections, inFile := spec.sections(indices), o.inFile()
 	s.m.mu.Unlock()
 	if sections == nil || inFile {
 		return spec.size(), nil

@@ -1,6 +1,8 @@
 package gpuobject_test
 
 import (
+	"encoding/binary"
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -53,6 +55,39 @@ func TestPackLeavesWhatIsLeasedOrWouldStayLarge(t *testing.T) {
 	require.NoError(t, o.Free())
 	_, err = r.scope.Pack(t.Context(), o, 32*kib)
 	require.ErrorIs(t, err, gpuobject.ErrFreed)
+}
+
+func TestIndicesAfterTheCellsPackByTheirOwnRange(t *testing.T) {
+	const entries, bytes = 4001, 12*4001 + 4*101
+	r := newRig(t, devicetest.Open(t), gpuobject.Config{Budget: 256 * kib})
+	var want []byte
+	for range entries {
+		want = binary.NativeEndian.AppendUint64(want, math.Float64bits(1))
+	}
+	for i := range uint32(entries) {
+		want = binary.NativeEndian.AppendUint32(want, i*7%256)
+	}
+	for i := range uint32(101) {
+		want = binary.NativeEndian.AppendUint32(want, 1<<31+i*40)
+	}
+	o := r.object("sparse", bytes)
+	l, err := r.scope.AcquireHost(t.Context(), gpuobject.Out(o))
+	require.NoError(t, err)
+	copy(l.Bytes(), want)
+	require.NoError(t, l.Release())
+
+	for _, offsets := range [][]int64{{0}, {4}, {8, 10}, {16, 8}, {8, bytes + 4}} {
+		_, err = r.scope.Pack(t.Context(), o, bytes, offsets...)
+		require.ErrorContains(t, err, "runs of int32 cannot start at", "%v", offsets)
+	}
+	size, err := r.scope.Pack(t.Context(), o, bytes, 8*entries, 12*entries, bytes)
+	require.NoError(t, err)
+	require.InDelta(t, entries+101*12/8, size, 300, "a byte for each column, and 12 bits for each other index")
+	require.True(t, o.State().Packed)
+	l, err = r.scope.AcquireHost(t.Context(), gpuobject.In(o))
+	require.NoError(t, err)
+	require.Equal(t, want, l.Bytes())
+	require.NoError(t, l.Release())
 }
 
 func TestAFaultInPackingOrUnpackingLosesNoValue(t *testing.T) {

@@ -20,14 +20,18 @@ func (r *Runner) pack(m *tile.Matrix, id int, o *gpuobject.Object) {
 	}
 	spec := o.Spec()
 	worth := spec.Rows * spec.Cols * m.CellSize() / 4 * 3
+	var indices []int64
 	if m.Index != nil {
 		worth = m.Index.Runs[id].Size() / 4 * 3
+		if r.Processor.Host { // on a card, neither the results nor the speed of this are checked
+			indices = m.Index.Runs[id].IndexOffsets()
+		}
 	}
 	most := worth
 	if r.Unpacked {
 		most = 0
 	}
-	size, err := r.Scope.Pack(r.Ctx, o, most)
+	size, err := r.Scope.Pack(r.Ctx, o, most, indices...)
 	if errors.Is(err, gpuobject.ErrFreed) || r.Fail(err) || worth == 0 {
 		return
 	}

@@ -83,9 +83,17 @@ func (s SparseShape) ids() int64 {
 	return s.Rows
 }
 
+func (s SparseShape) indices() int64 { return s.NNZ + s.Rows + s.ids() + s.chunks() + 2 }
+
 // Size returns the bytes of the tile, a multiple of [kernel.CellSize].
 func (s SparseShape) Size() int64 {
-	return (s.NNZ + kernel.CeilDiv((s.NNZ+s.Rows+s.ids()+s.chunks()+2)*indexSize, kernel.CellSize)) * kernel.CellSize
+	return (s.NNZ + kernel.CeilDiv(s.indices()*indexSize, kernel.CellSize)) * kernel.CellSize
+}
+
+// IndexOffsets returns the bytes before the columns, before the other indices, and before what is unused.
+func (s SparseShape) IndexOffsets() []int64 {
+	columns := s.NNZ * kernel.CellSize
+	return []int64{columns, columns + s.NNZ*indexSize, columns + s.indices()*indexSize}
 }
 
 // SparseParts is a tile in host memory, in the order of its layout.
