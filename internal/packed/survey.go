@@ -109,7 +109,8 @@ func (s Section) Survey(survey []uint64, cells []byte, first, end int64) {
 			for p, v := range b.integers(cells, start, min(n, all-start)) {
 				f := &found[p]
 				if v == unsure {
-					word, fits := s.Type.load(cells, start+int64(p)), false
+					var fits bool
+					word := s.Type.load(cells, start+int64(p))
 					if v, fits = coders[p].integer(word); !fits {
 						f.misfit(word == s.Type.minusZero() || word == survey[s.Cols+(first+int64(p))%s.Cols])
 						continue
