@@ -129,7 +129,8 @@ func openCard(t *testing.T) device.Device {
 }
 
 func TestTheHostsShareGivesTheCardsResults(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	cores := runtime.GOMAXPROCS(0)
+	t.Cleanup(func() { runtime.GOMAXPROCS(cores) }) // after the subtests, which are parallel
 	sharedtest.Seeds(t, 40, func(t *testing.T, seed uint64) {
 		random := rand.New(rand.NewPCG(seed, 20))
 		dev, source := openCard(t), randomScans(random, "U", scanStatements[:plainScans])
