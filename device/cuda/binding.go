@@ -141,8 +141,7 @@ var symbols = [functionCount]string{
 
 // Constants of cuda.h and cublas_api.h.
 const (
-	cublasDefaultMath = 0
-	cublasTF32Math    = 3
+	cublasTF32Math = 3
 
 	streamNonBlocking    = 1
 	eventDefault         = 0

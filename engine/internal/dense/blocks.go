@@ -69,13 +69,16 @@ func (w *blocks) newMatrix(s tile.Shape) blocked {
 // whole rounds a length down to whole blocks, but to no less than one.
 func (w *blocks) whole(length int64) int64 { return max(length/w.side, 1) * w.side }
 
+// copyWidth is the columns of a row of blocks that are loaded or stored together: half a group.
+func (w *blocks) copyWidth() int64 { return w.whole(w.room / 2 / w.side) }
+
 // favour asks, once the queued tasks have run, that a region stay resident, or ends that.
 func (w *blocks) favour(p region, on bool) { w.r.Then(func() { p.view.Favour(p.stored(), on) }) }
 
 // load queues the copies that give a region the same cells of src. It reads a tile of src once for each group of columns.
 func (w *blocks) load(p region, src tile.View) {
 	for _, rows := range p.rows.cut(w.side) {
-		for _, cols := range p.cols.cut(w.whole(w.room / 2 / w.side)) {
+		for _, cols := range p.cols.cut(w.copyWidth()) {
 			wanted := p.at(rows, cols).rect()
 			for id := range src.In(wanted) {
 				if !w.r.OK() {
@@ -99,7 +102,7 @@ func (w *blocks) load(p region, src tile.View) {
 func (w *blocks) store(dst tile.View, m blocked) {
 	partial := slices.Contains(m.view.Tiles, nil)
 	for _, rows := range (span{0, dst.Rows}).cut(w.side) {
-		for _, cols := range (span{0, dst.Cols}).cut(w.whole(w.room / 2 / w.side)) {
+		for _, cols := range (span{0, dst.Cols}).cut(w.copyWidth()) {
 			group := m.at(rows, cols)
 			for id := range dst.In(group.rect()) {
 				if partial && dst.Tiles[id] == nil && w.r.OK() {

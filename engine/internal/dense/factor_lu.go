@@ -29,7 +29,7 @@ func (w *blockWork) lu(a blocked, src tile.View) []int32 {
 	}
 	w.r.Assume("no rows are swapped")
 	for _, rows := range all.cut(w.side) {
-		for _, cols := range all.cut(w.whole(w.room / 2 / w.side)) {
+		for _, cols := range all.cut(w.copyWidth()) {
 			w.load(a.at(rows, cols), src)
 			w.negate(a.at(rows, cols))
 			w.favour(a.at(rows, cols), false)

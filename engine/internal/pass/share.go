@@ -1,7 +1,6 @@
 package pass
 
 import (
-	"math/bits"
 	"slices"
 
 	"github.com/spillway-engine/spillway/device"
@@ -93,7 +92,7 @@ func (u *run) startShare(taskRows int64) *share {
 	from := 1 - part*(1-float64(r.Budget)/float64(rowBytes*u.Rows))
 	s := &share{run: u, columns: make([]tile.View, len(u.operands)), totals: make([][]kernel.Result, len(u.operands))}
 	for row := taskRows; row < u.Rows && part >= leastShare; row += taskRows {
-		if float64(bits.Reverse32(uint32(row/taskRows))) >= from*(1<<32) {
+		if float64(tile.Scattered(int(row/taskRows))) >= from*(1<<32) {
 			s.tasks = append(s.tasks, row)
 		}
 	}

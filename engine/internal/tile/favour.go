@@ -1,7 +1,5 @@
 package tile
 
-import "math/bits"
-
 // Favour has the tiles in a range evicted after those of any other matrix: as late as working memory is if they are
 // in use, and else just before that, in a fixed order.
 func (v View) Favour(r Rect, inUse bool) {
@@ -9,13 +7,10 @@ func (v View) Favour(r Rect, inUse bool) {
 		if o := v.Tiles[id]; o != nil && inUse {
 			o.SetNextUse(1)
 		} else if o != nil {
-			o.SetNextUse(2 + uint64(bits.Reverse32(uint32(id))>>8))
+			o.SetNextUse(2 + uint64(Scattered(id)>>8))
 		}
 	}
 }
-
-// HintTile gives a tile that came from another matrix its rank in this one.
-func (m *Matrix) HintTile(id int) { m.Tiles[id].SetNextUse(m.nextUse(id)) }
 
 // Neglect has the tiles in a range evicted before any others.
 func (v View) Neglect(r Rect) {

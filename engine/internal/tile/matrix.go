@@ -137,7 +137,7 @@ func (m *Matrix) nextUse(id int) uint64 {
 	if m.workspace {
 		return 1
 	}
-	place := uint64(bits.Reverse32(uint32(id)) >> 8)
+	place := uint64(Scattered(id) >> 8)
 	if m.Index != nil { // sparse tiles give way to the vectors that they are multiplied with
 		place = 0xff<<16 | place>>8
 	}
@@ -148,10 +148,16 @@ func (m *Matrix) nextUse(id int) uint64 {
 func (m *Matrix) Hint() {
 	for id, o := range m.Tiles {
 		if o != nil {
-			o.SetNextUse(m.nextUse(id))
+			m.HintTile(id)
 		}
 	}
 }
+
+// HintTile gives a tile its rank in this matrix.
+func (m *Matrix) HintTile(id int) { m.Tiles[id].SetNextUse(m.nextUse(id)) }
+
+// Scattered ranks a matrix's tiles so that those above any rank lie evenly among the others. The highest are evicted first.
+func Scattered(id int) uint32 { return bits.Reverse32(uint32(id)) }
 
 // Workspace reports working memory, which is evicted last.
 func (m *Matrix) Workspace() bool { return m.workspace }
