@@ -16,7 +16,7 @@ type Func struct {
 	Unary   func(a float64) float64
 	Binary  func(a, b float64) float64
 	Ternary func(a, b, c float64) float64
-	// CUDA is an expression in the doubles a, b and c.
+	// CUDA is an expression in a, b and c, which are all doubles or all floats. A common function computes in their type.
 	CUDA string
 	// Integer says that two integer scalars give an integer, unless the result is NaN.
 	Integer bool
@@ -65,7 +65,7 @@ var (
 	Mul          = binary("*", "a * b", func(a, b float64) float64 { return a * b })
 	Div          = binary("/", "a / b", func(a, b float64) float64 { return a / b })
 	Pow          = binary("^", "pow(a, b)", pow)
-	IntDiv       = binary("%/%", "trunc(a / b) + 0.0", quotient)
+	IntDiv       = binary("%/%", "trunc(a / b) + 0", quotient)
 	Mod          = binary("%%", "a - trunc(a / b) * b", func(a, b float64) float64 { return a - float64(math.Trunc(a/b)*b) })
 	Equal        = binary("==", "a == b", func(a, b float64) float64 { return truth(a == b) })
 	NotEqual     = binary("!=", "a != b", func(a, b float64) float64 { return truth(a != b) })
@@ -77,7 +77,7 @@ var (
 	Or           = binary("|", "a != 0 || b != 0", func(a, b float64) float64 { return truth(a != 0 || b != 0) })
 	Min          = binary("min", "a < b || a != a ? a : b", Lesser)
 	Max          = binary("max", "a > b || a != a ? a : b", Larger)
-	Neg          = unary("unary -", "0.0 - a", func(a float64) float64 { return 0 - a })
+	Neg          = unary("unary -", "0 - a", func(a float64) float64 { return 0 - a })
 	Not          = unary("!", "a == 0", func(a float64) float64 { return truth(a == 0) })
 	Sqrt         = unary("sqrt", "sqrt(a)", math.Sqrt)
 	Exp          = unary("exp", "exp(a)", exp)
@@ -92,8 +92,8 @@ var (
 
 // Functions that are reached by name alone.
 var _ = []*Func{
-	unary("round", "a != a ? 0.0 : floor(a) + (a - floor(a) >= 0.5)", round),
-	unary("sign", "a != a ? a : (double)((a > 0) - (a < 0))", sign),
+	unary("round", "a != a ? 0 : floor(a) + (a - floor(a) >= 0.5f)", round),
+	unary("sign", "a != a ? a : (a > 0) - (a < 0)", sign),
 	unary("sin", "sin(a)", math.Sin),
 	unary("cos", "cos(a)", math.Cos),
 	unary("tan", "tan(a)", math.Tan),
@@ -103,7 +103,7 @@ var _ = []*Func{
 	unary("sinh", "sinh(a)", sinh),
 	unary("cosh", "cosh(a)", cosh),
 	unary("tanh", "tanh(a)", math.Tanh),
-	unary("is.infinite", "fabs(a) == INF", func(a float64) float64 { return truth(math.IsInf(a, 0)) }),
+	unary("is.infinite", "fabs(a) == (float)INF", func(a float64) float64 { return truth(math.IsInf(a, 0)) }),
 	binary("xor", "(a != 0) != (b != 0)", func(a, b float64) float64 { return truth((a != 0) != (b != 0)) }),
 }
 

@@ -143,7 +143,7 @@ func (g *generator) instr(v Value, in Instr) {
 			line(to, "r%d = across_cluster(%s, r%[1]d, cluster_turn ^= 1);", v, op)
 		}
 		line(to, "const double v%d = settled(%s, r%d).value;", v, op, v)
-	case in.Func == cell.Div && in.Span == PerCell && g.program.HasProducts():
+	case in.Func == cell.Div && !in.Single && in.Span == PerCell && g.program.HasProducts():
 		line(to, "double v%d[ITEMS]; DIVIDING(EACH v%[1]d[e] = divide(%s, %s))", v, g.name(in.Args[0]), g.name(in.Args[1]))
 	case in.Span&PerCol != 0:
 		line(to, "double v%d[ITEMS]; EACH v%d[e] = %s;", v, v, g.expression(in))
@@ -196,33 +196,43 @@ func (g *generator) expression(in Instr) string {
 	case OpColNumber:
 		return "(double)(p.first_col + col + e * LANES + 1)"
 	}
-	if in.Func == cell.Div && in.Span == PerCell && g.program.Instrs[in.Args[1]].Span != PerCell && !g.program.inPatches() {
+	if in.Func == cell.Div && !in.Single && in.Span == PerCell && g.program.Instrs[in.Args[1]].Span != PerCell && !g.program.inPatches() {
 		return fmt.Sprintf("share(%s, %s)", g.name(in.Args[0]), g.name(in.Args[1]))
 	}
 	return g.Call(in, g.name)
 }
 
 // Functions is the cellwise functions that a generated kernel calls. The zero Functions is ready to use.
-type Functions struct{ called []*cell.Func }
+type Functions struct{ called []function }
+
+// function is a function of float32 or of float64.
+type function struct {
+	*cell.Func
+	single bool
+}
+
+func (f function) name() string { return fmt.Sprintf("f%d_%s", f.ID, TypeName(f.single)) }
 
 // Call returns the call of an OpMap, whose arguments have the given names.
 func (f *Functions) Call(in Instr, name func(Value) string) string {
-	if !slices.Contains(f.called, in.Func) {
-		f.called = append(f.called, in.Func)
+	called := function{in.Func, in.Single}
+	if !slices.Contains(f.called, called) {
+		f.called = append(f.called, called)
 	}
 	args := make([]string, in.Func.Arity())
 	for i := range args {
 		args[i] = name(in.Args[i])
 	}
-	return fmt.Sprintf("f%d(%s)", in.Func.ID, strings.Join(args, ", "))
+	return fmt.Sprintf("%s(%s)", called.name(), strings.Join(args, ", "))
 }
 
 // Source returns the definitions of those that were called.
 func (f *Functions) Source() string {
 	var text strings.Builder
 	for _, called := range f.called {
-		params := []string{"double a", "double b", "double c"}[:called.Arity()]
-		line(&text, "FUNCTION double f%d(%s) { return %s; }", called.ID, strings.Join(params, ", "), called.CUDA)
+		t := TypeName(called.single)
+		params := []string{t + " a", t + " b", t + " c"}[:called.Arity()]
+		line(&text, "FUNCTION %s %s(%s) { return %s; }", t, called.name(), strings.Join(params, ", "), called.CUDA)
 	}
 	return text.String()
 }

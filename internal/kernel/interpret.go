@@ -37,7 +37,7 @@ func interpretable(f *cell.Func) bool {
 func (p *Program) interpretable() bool {
 	return len(p.Instrs) <= interpretedInstrs && !p.HasProducts() && p.Packed == 0 &&
 		!slices.ContainsFunc(p.Instrs, func(in Instr) bool {
-			return in.Op == OpLoadTurned || in.Op == OpScan || in.Func != nil && !interpretable(in.Func)
+			return in.Single || in.Op == OpLoadTurned || in.Op == OpScan || in.Func != nil && !interpretable(in.Func)
 		})
 }
 

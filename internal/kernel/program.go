@@ -54,8 +54,11 @@ type Instr struct {
 	Span      Span
 	Reduction Reduction
 	Index     uint8
-	Args      [3]Value
-	Func      *cell.Func
+	// Single says that the value is a float32, and is computed in float32 from arguments that are too. Only [cell.Single] takes
+	// one that is not. Any other instruction may take such a value, and computes in float64.
+	Single bool
+	Args   [3]Value
+	Func   *cell.Func
 }
 
 // Store writes a value to an operand, which has a cell for each place of Span.
@@ -86,6 +89,9 @@ type Aggregate struct {
 	Args      [2]Value // the second is for Dot
 	From      Span     // PerRow or PerCell: the places that are counted
 	To        Span     // Uniform, or with From == PerCell also PerRow or PerCol
+	// Single says that the arguments are float32, and that no arithmetic on each of them need be float64. The result still is.
+	// A Sum of zeros and ones stays exact, and the error of a Sum or a Dot does not grow with its length.
+	Single bool
 }
 
 // Program is a pipeline that runs on each row of equally tall matrices: cellwise
@@ -96,12 +102,14 @@ type Program struct {
 	Stores     []Store
 	Aggregates []Aggregate
 	// Not every processor can hold products. See [Processor.CanHold] and [Processor.CanBlock].
-	Applied  []Applied
-	Crossed  []Crossed
-	Blocked  *Blocked
-	Operands int
-	Scalars  int
-	// Single has a bit for each operand whose cells are float32. Such operands are PerCell.
+	Applied []Applied
+	Crossed []Crossed
+	Blocked *Blocked
+	// Arithmetic is that of all the products.
+	Arithmetic Arithmetic
+	Operands   int
+	Scalars    int
+	// Single has a bit for each operand whose cells are float32. Such operands are PerCell, or the small side of a product.
 	Single uint32
 	// Packed has a bit for each operand whose every segment is a section of package packed. No bit of a result depends on that.
 	Packed uint32
@@ -110,12 +118,7 @@ type Program struct {
 func (p *Program) single(operand uint8) bool { return p.Single>>operand&1 != 0 }
 
 // cellType returns the C type of an operand's cells.
-func (p *Program) cellType(operand uint8) string {
-	if p.single(operand) {
-		return "float"
-	}
-	return "double"
-}
+func (p *Program) cellType(operand uint8) string { return TypeName(p.single(operand)) }
 
 // flat reports that rows mean nothing to the program, so that its operands can be walked as plain runs of cells.
 func (p *Program) flat() bool {
@@ -155,7 +158,7 @@ func (p *Program) inPatches() bool {
 func (p *Program) appendKey(key []byte) []byte {
 	value := func(v Value) { key = append(key, byte(v), byte(v>>8)) }
 	key = appendInstrs(key, p.Instrs)
-	key = append(key, byte(len(p.Stores)), byte(p.Operands), byte(p.Scalars))
+	key = append(key, byte(len(p.Stores)), byte(p.Operands), byte(p.Scalars), byte(p.Arithmetic))
 	key = binary.LittleEndian.AppendUint32(key, p.Single)
 	key = binary.LittleEndian.AppendUint32(key, p.Packed)
 	key = append(key, byte(len(p.Applied)), byte(len(p.Crossed)), byte(Bool(p.Blocked != nil).Word))
@@ -176,7 +179,7 @@ func (p *Program) appendKey(key []byte) []byte {
 		value(s.Window.Split)
 	}
 	for _, a := range p.Aggregates {
-		key = append(key, byte(a.Reduction), byte(a.From), byte(a.To))
+		key = append(key, byte(a.Reduction), byte(a.From), byte(a.To), byte(Bool(a.Single).Word))
 		value(a.Args[0])
 		value(a.Args[1])
 	}
@@ -186,7 +189,7 @@ func (p *Program) appendKey(key []byte) []byte {
 func appendInstrs(key []byte, instrs []Instr) []byte {
 	key = binary.LittleEndian.AppendUint16(key, uint16(len(instrs)))
 	for _, in := range instrs {
-		key = append(key, byte(in.Op), byte(in.Span), byte(in.Reduction), in.Index)
+		key = append(key, byte(in.Op), byte(in.Span), byte(in.Reduction), in.Index, byte(Bool(in.Single).Word))
 		if in.Func != nil {
 			key = binary.LittleEndian.AppendUint16(key, uint16(in.Func.ID))
 		}

@@ -234,6 +234,11 @@ func (m *machine) compute(reg *register, in Instr) {
 			args[i] = m.value(in.Args[i], in.Span)
 		}
 		vector.Apply(in.Func, dst, args[0], args[1], args[2])
+		if in.Single {
+			for i, x := range dst {
+				dst[i] = float64(float32(x))
+			}
+		}
 	case OpApply:
 		m.apply(dst, &m.products[in.Index])
 	case OpScan:

@@ -43,7 +43,10 @@ func newSchedule(p problem, settings *exec.Settings) *Schedule {
 		args[i] = &s.values[id]
 	}
 	for id, t := range p.terms {
-		s.values[id] = pass.Value{Traits: t.Traits, ID: id, Args: args[:t.arity], Type: t.cells, Pending: t.flags&isPending != 0, Inline: t.flags&isInline != 0, Window: t.window}
+		s.values[id] = pass.Value{
+			Traits: t.Traits, ID: id, Args: args[:t.arity], Type: t.cells, Pending: t.flags&isPending != 0, Inline: t.flags&isInline != 0, Window: t.window,
+			Single: t.flags&isSingle != 0,
+		}
 		if args, s.storedBy[id] = args[t.arity:], -1; s.values[id].Pending {
 			s.storedBy[id] = math.MaxInt
 		}

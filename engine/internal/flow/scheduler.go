@@ -51,6 +51,7 @@ const (
 	isPart     // it is a part of a held matrix that grows
 	isTarget   // the caller asks for it
 	isGuarding // it only guards a product with a scalar against NaN
+	isSingle   // see [computesSingle]
 )
 
 // compute stores the targets, and the held nodes that come along.
@@ -123,7 +124,8 @@ func (s *scheduler) enter(g *Graph, n *Node) int32 {
 	}
 	if t.site, t.window, t.flags = nil, pass.Copied, 0; n.Pending() {
 		t.window = windowOf(g, n)
-		t.site, t.flags = n.site, isPending|isInline.given(n.cheap())|isLazy.given(n.lazy)|isHeld.given(n.Held())|isGuarding.given(guardsProduct(n))
+		t.site, t.flags = n.site, isPending|isInline.given(n.cheap())|isLazy.given(n.lazy)|isHeld.given(n.Held())|isGuarding.given(guardsProduct(n))|
+			isSingle.given(g.r.Single && computesSingle(n))
 	}
 	n.term = int32(len(s.nodes))
 	return n.term - 1

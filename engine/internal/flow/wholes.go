@@ -20,6 +20,7 @@ type Wholes float64
 
 // Each type holds all whole numbers up to these.
 const (
+	exactInTF32   Wholes = 1 << 11
 	exactInSingle Wholes = 1 << 24
 	exactInDouble Wholes = 1 << 53
 )
@@ -68,10 +69,27 @@ func standsFor[T op.Operator](g *Graph, n *Node, o T, args ...*Node) *Node {
 // typeFor returns the type of a result that may be either. Wide arguments are not rounded on their way to a whole number, or by one.
 func typeFor(g *Graph, n *Node, args []*Node) matrix.Type {
 	wide := func(arg *Node) bool { return arg.Wholes().Wide() }
-	if g.r.Single && (n.wholes.Wide() || slices.ContainsFunc(args, wide) && (n.wholes > 0 || !slices.ContainsFunc(args, measured))) {
+	if g.r.Single && (n.wholes.Wide() || multipliesWide(n, args) || slices.ContainsFunc(args, wide) && (n.wholes > 0 || !slices.ContainsFunc(args, measured))) {
 		return matrix.Float64
 	}
 	return g.r.TypeOf(n.Shape())
+}
+
+// multipliesWide reports a product of whole numbers that the matrix units would not get exactly from float32.
+func multipliesWide(n *Node, args []*Node) bool {
+	return n.traits.Access.Multiplies() && n.wholes > 0 && largestWholes(args) > exactInTF32
+}
+
+// computesSingle reports a pending node whose arithmetic is float32. That of an aggregate or a product is, if it takes a matrix
+// of float32 and no whole number is lost. Only a count may pass 2^24, since each part of it is exact, and their sum is float64.
+func computesSingle(n *Node) bool {
+	t := &n.traits
+	if t.Access != op.Reduced && !t.Access.Multiplies() {
+		return n.cells == matrix.Float32
+	}
+	counts := t.Access == op.Reduced && t.Reduction == kernel.Sum && t.Axis != op.EachRow && n.args[0].Wholes() == 1
+	return slices.ContainsFunc(n.args, func(arg *Node) bool { return arg.cells == matrix.Float32 }) &&
+		(!n.wholes.Wide() || counts) && !multipliesWide(n, n.args) && (t.Access != op.Reduced || t.Reduction != kernel.Prod)
 }
 
 // measured reports a matrix of measurements that is more than one number.

@@ -34,11 +34,27 @@ func (c *compiler) load(operand uint8, span kernel.Span) kernel.Value {
 
 // Map returns a function of earlier values.
 func (c *compiler) Map(f *cell.Func, args ...kernel.Value) kernel.Value {
-	in := kernel.Instr{Op: kernel.OpMap, Func: f}
+	return c.mapIn(false, f, args...)
+}
+
+// mapIn is Map in float32, if single is set, or else in float64.
+func (c *compiler) mapIn(single bool, f *cell.Func, args ...kernel.Value) kernel.Value {
+	in := kernel.Instr{Op: kernel.OpMap, Func: f, Single: single || f == cell.Single}
 	for i, arg := range args {
+		if f != cell.Single {
+			arg = c.narrowed(arg, single)
+		}
 		in.Args[i], in.Span = arg, in.Span|c.program.Instrs[arg].Span
 	}
 	return c.append(in)
+}
+
+// narrowed returns v, rounded to float32 if single is set.
+func (c *compiler) narrowed(v kernel.Value, single bool) kernel.Value {
+	if !single || c.program.Instrs[v].Single {
+		return v
+	}
+	return c.Map(cell.Single, v)
 }
 
 func (c *compiler) store(v kernel.Value, span kernel.Span, operand uint8, w kernel.Window) {

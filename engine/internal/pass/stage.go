@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/spillway-engine/spillway/engine/internal/op"
-	"github.com/spillway-engine/spillway/internal/cell"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/matrix"
 )
@@ -77,9 +76,9 @@ func (p *planner) addToPipeline(v *Value, width int64) {
 		return
 	}
 	to := [...]kernel.Span{op.All: kernel.Uniform, op.EachRow: kernel.PerRow, op.EachCol: kernel.PerCol}[v.Axis]
-	a := kernel.Aggregate{Reduction: v.Reduction, From: p.spanOf(v.Args[0]), To: to}
+	a := kernel.Aggregate{Reduction: v.Reduction, From: p.spanOf(v.Args[0]), To: to, Single: v.Single}
 	for i, arg := range v.Args {
-		a.Args[i] = p.valueOf(s, arg)
+		a.Args[i] = s.narrowed(p.valueOf(s, arg), v.Single)
 	}
 	s.program.Aggregates = append(s.program.Aggregates, a)
 	s.results = append(s.results, p.addOperand(v, total, v.Axis == op.EachRow))
@@ -110,7 +109,7 @@ func (p *planner) spanOf(v *Value) (span kernel.Span) {
 func (p *planner) emit(s *stage, v *Value) kernel.Value {
 	var args [3]kernel.Value
 	for i, arg := range v.Args {
-		args[i] = s.rounded(p.valueOf(s, arg), v.Type)
+		args[i] = s.narrowed(p.valueOf(s, arg), v.Single)
 	}
 	switch {
 	case v.Access == op.Repeated:
@@ -118,22 +117,13 @@ func (p *planner) emit(s *stage, v *Value) kernel.Value {
 	case v.Access == op.Scalar:
 		return s.parameter(parameter{value: v})
 	case v.Access == op.Reduced:
-		return s.append(kernel.Instr{Op: kernel.OpRowReduce, Span: kernel.PerRow, Reduction: v.Reduction, Args: args})
+		return s.append(kernel.Instr{Op: kernel.OpRowReduce, Span: kernel.PerRow, Reduction: v.Reduction, Single: v.Single, Args: args})
 	case v.Access == op.Cellwise:
-		return s.rounded(s.Map(v.Func, args[:len(v.Args)]...), v.Type)
+		return s.mapIn(v.Single, v.Func, args[:len(v.Args)]...)
 	case v.Axis == op.EachCol || p.asRow:
 		return s.append(kernel.Instr{Op: kernel.OpColNumber, Span: kernel.PerCol})
 	}
 	return s.append(kernel.Instr{Op: kernel.OpRowNumber, Span: kernel.PerRow})
-}
-
-// rounded returns v in the given type. Rounding every argument and every result keeps a value of single
-// precision the same whether or not it was stored, and lets the compiler do the arithmetic in float32.
-func (s *stage) rounded(v kernel.Value, to matrix.Type) kernel.Value {
-	if in := s.program.Instrs[v]; to == matrix.Float64 || in.Func == cell.Single || in.Op == kernel.OpLoad && s.operands[in.Index].single {
-		return v
-	}
-	return s.Map(cell.Single, v)
 }
 
 // valueOf returns v as a value of s, and loads or computes it if s does not have it yet.

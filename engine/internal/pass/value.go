@@ -6,6 +6,7 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/exec"
 	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
+	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/matrix"
 )
 
@@ -19,6 +20,8 @@ type Value struct {
 	ID   int
 	Args []*Value
 	Type matrix.Type
+	// Single says that a pending value is computed in float32. An aggregate or a product may be so, and still be kept as float64.
+	Single bool
 	// Pending says that it is not stored by the point that planning has reached.
 	Pending bool
 	// Inline says that while it is pending, each pipeline that uses it computes it on the spot.
@@ -67,6 +70,17 @@ type Walk struct {
 
 // Rules say what a pass can take in.
 type Rules struct{ *exec.Settings }
+
+// ArithmeticOf returns how a product multiplies.
+func (r Rules) ArithmeticOf(v *Value) kernel.Arithmetic {
+	switch {
+	case !v.Single:
+		return kernel.InDouble
+	case r.Rounds:
+		return kernel.InTF32
+	}
+	return kernel.InSingle
+}
 
 // WalkOf returns the walk of the passes that can compute v.
 func (r Rules) WalkOf(v *Value) Walk {

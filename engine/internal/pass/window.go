@@ -148,7 +148,7 @@ func (s *stage) windowOf(o *operand) kernel.Window {
 func (s *stage) read(o *operand, span kernel.Span) kernel.Value {
 	switch w := s.windowOf(o); {
 	case o.lies(Strided):
-		return s.append(kernel.Instr{Op: kernel.OpLoadWindow, Span: span, Index: s.slot(o), Args: [3]kernel.Value{w.Pitch, w.Split}})
+		return s.append(kernel.Instr{Op: kernel.OpLoadWindow, Span: span, Index: s.slot(o), Single: o.single, Args: [3]kernel.Value{w.Pitch, w.Split}})
 	case o.lies(Across):
 		in := kernel.Instr{Op: kernel.OpLoadTurned, Span: kernel.PerCell}
 		for i, what := range []geometry{firstTile, rowShift, pitch} {
@@ -159,7 +159,7 @@ func (s *stage) read(o *operand, span kernel.Span) kernel.Value {
 		}
 		return s.append(in)
 	}
-	return s.load(s.slot(o), span)
+	return s.append(kernel.Instr{Op: kernel.OpLoad, Span: span, Index: s.slot(o), Single: o.single})
 }
 
 // turnedTiles returns the number of tiles that the stage reads across, before those of o.
