@@ -3,7 +3,6 @@ package kernel
 import (
 	"slices"
 
-	"github.com/spillway-engine/spillway/internal/memory"
 	"github.com/spillway-engine/spillway/internal/packed"
 )
 
@@ -38,19 +37,4 @@ func (g *generator) loadPacked(v Value, operand uint8) {
     EACH v%[1]d[e] = value_of_word(%[3]d, decode(section, %[3]d, read_code(section, INSIDE ? s.at + e * LANES : 0)));
   }
 }`, v, operand, g.program.packedType(operand))
-}
-
-// packedReader is a machine's coders for an operand, and the segment that they are of, counted from 1.
-type packedReader struct {
-	packed.Coders
-	segment int
-}
-
-func (m *machine) loadPacked(dst []float64, operand uint8) {
-	section, reader := memory.View[uint64](m.operands[int(operand)*m.segments+m.segment]), &m.readers[operand]
-	if reader.segment != m.segment+1 {
-		reader.segment = m.segment + 1
-		reader.Of(m.launch.Program.packedType(operand), section)
-	}
-	reader.Values(dst, section, int64(m.row*m.stride+m.col))
 }
