@@ -29,7 +29,7 @@ func (b *bench) chart(ctx context.Context, path string) error {
 		for _, eighths := range chartEighths {
 			r, err := b.measure(ctx, b.ours, row{
 				workload: "cg", arguments: fmt.Sprintf("rows=%d iters=5", chartBytes/8192), budget: chartBytes / 8 * eighths, policy: policy,
-			})
+			}, b.runs)
 			if err != nil {
 				return err
 			}

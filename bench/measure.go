@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/spillway-engine/spillway/bench/internal/timer"
 	"github.com/spillway-engine/spillway/bench/workloads"
 	"github.com/spillway-engine/spillway/device"
+	"github.com/spillway-engine/spillway/engine"
 )
 
 // slowest is the most times the baseline's time that a row may take.
@@ -54,8 +56,14 @@ type result struct {
 	peakHost, workingSet int64
 	baseline             *timing
 	peers                []timing
+	// exact is the result in float64, for a row of another precision.
+	exact float64
 	// failures are those of the baseline and of peers.
 	failures []error
+}
+
+func (r *result) bestPeer() timing {
+	return slices.MinFunc(r.peers, func(a, b timing) int { return cmp.Compare(a.warm, b.warm) })
 }
 
 func (r *result) slowerThanBaseline() bool {
@@ -65,11 +73,14 @@ func (r *result) slowerThanBaseline() bool {
 // compare times a row with our build and then with the baseline. If ours looks slower, both go again
 // in the other order, and each keeps its better time: noise only ever adds to a time.
 func (b *bench) compare(ctx context.Context, r row) (*result, error) {
-	res, err := b.measure(ctx, b.ours, r)
+	res, err := b.measure(ctx, b.ours, r, b.runs)
+	if err == nil && r.precision != engine.Double {
+		err = b.measureInDouble(ctx, res)
+	}
 	if err != nil || b.baseline == nil || r.alone || r.settings != "" {
 		return res, err
 	}
-	old, err := b.measure(ctx, b.baseline, r)
+	old, err := b.measure(ctx, b.baseline, r, b.runs)
 	if err != nil {
 		res.failures = append(res.failures, fmt.Errorf("%s: %w", b.baseline.name, err))
 		return res, nil
@@ -77,8 +88,8 @@ func (b *bench) compare(ctx context.Context, r row) (*result, error) {
 	if res.baseline = &old.ours; !res.slowerThanBaseline() {
 		return res, nil
 	}
-	oldAgain, oldErr := b.measure(ctx, b.baseline, r)
-	again, err := b.measure(ctx, b.ours, r)
+	oldAgain, oldErr := b.measure(ctx, b.baseline, r, b.runs)
+	again, err := b.measure(ctx, b.ours, r, b.runs)
 	if err := errors.Join(oldErr, err); err != nil {
 		res.failures = append(res.failures, fmt.Errorf("the second round: %w", err))
 		return res, nil
@@ -87,7 +98,7 @@ func (b *bench) compare(ctx context.Context, r row) (*result, error) {
 	return res, nil
 }
 
-func (b *bench) measure(ctx context.Context, with *build, r row) (*result, error) {
+func (b *bench) measure(ctx context.Context, with *build, r row, runs int) (*result, error) {
 	if r.against == oneSecond {
 		return b.measureCommand(ctx, with, r, nil, "-s", "print(sum(rand(rows=1000, cols=1000, seed=1) ^ 2))")
 	}
@@ -104,7 +115,7 @@ func (b *bench) measure(ctx context.Context, with *build, r row) (*result, error
 		defer asked.stop()
 	}
 	reply, err := asked.ask(ctx, timer.Request{
-		Name: r.workload, Source: source, Arguments: r.arguments, Budget: r.budget, Policy: r.policy, FromHost: r.fromHost, WarmRuns: b.runs, Lib: r.lib,
+		Name: r.workload, Source: source, Arguments: r.arguments, Budget: r.budget, Policy: r.policy, FromHost: r.fromHost, WarmRuns: runs, Lib: r.lib,
 		Settings: []byte(r.settings),
 	})
 	if err != nil {
@@ -156,6 +167,10 @@ func check(results []*result) error {
 		for _, failure := range r.failures {
 			errs = append(errs, fmt.Errorf("%s: %w", r.name, failure))
 		}
+		if r.precision != engine.Double {
+			errs = append(errs, r.checkError())
+			continue
+		}
 		others := slices.Clone(r.peers)
 		if r.baseline != nil {
 			others = append(others, *r.baseline)
@@ -164,7 +179,7 @@ func check(results []*result) error {
 			errs = append(errs, fmt.Errorf("%s takes %.2f times the baseline's time", r.name, r.ours.warm/r.baseline.warm))
 		}
 		for _, earlier := range results[:i] {
-			if earlier.workload == r.workload && earlier.arguments == r.arguments {
+			if earlier.workload == r.workload && earlier.arguments == r.arguments && earlier.precision == engine.Double {
 				others = append(others, timing{name: earlier.name, result: earlier.ours.result})
 			}
 		}

@@ -23,9 +23,9 @@ var peerPrograms embed.FS
 
 // peerRequest is a line for peers/serve.py, which describes it.
 type peerRequest struct {
-	Verb, Program, Peer string
-	Sizes               map[string]int
-	WarmRuns, Sharers   int
+	Verb, Program, Peer, Precision string
+	Sizes                          map[string]int
+	WarmRuns, Sharers              int
 }
 
 type peerReply struct {
@@ -66,7 +66,7 @@ func (b *bench) measurePeers(ctx context.Context, opts options, results []*resul
 
 func (b *bench) measurePeersOf(ctx context.Context, python *peerWorker, r *result) {
 	ask := func(verb, peer string) peerReply {
-		reply, err := python.ask(ctx, peerRequest{Verb: verb, Program: cmp.Or(r.peer, r.workload), Peer: peer, Sizes: r.sizes(), WarmRuns: b.runs})
+		reply, err := python.ask(ctx, peerRequest{Verb: verb, Program: cmp.Or(r.peer, r.workload), Peer: peer, Precision: precisionNames[r.precision], Sizes: r.sizes(), WarmRuns: b.runs})
 		if err != nil && ctx.Err() == nil {
 			r.failures = append(r.failures, fmt.Errorf("%s: %w", cmp.Or(peer, "the peers"), err))
 		}
@@ -95,7 +95,7 @@ func compileAhead(ctx context.Context, python peerWorker, processes int, rows []
 		all.Go(func() {
 			defer own.stop()
 			for r := range queue {
-				if _, err := own.ask(ctx, peerRequest{Verb: "compile", Program: r.workload, Sizes: r.sizes(), Sharers: processes}); err != nil {
+				if _, err := own.ask(ctx, peerRequest{Verb: "compile", Program: r.workload, Precision: precisionNames[r.precision], Sizes: r.sizes(), Sharers: processes}); err != nil {
 					fmt.Fprintf(os.Stderr, "%s was not compiled ahead: %v\n", r.name, err)
 				}
 			}

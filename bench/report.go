@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
 	"strings"
+
+	"github.com/spillway-engine/spillway/engine"
 )
 
 // report writes the table in Markdown.
@@ -28,6 +29,10 @@ func (b *bench) report(w io.Writer, results []*result) {
 		var peers []string
 		for _, p := range r.peers {
 			peers = append(peers, fmt.Sprintf("%s %.4g (%.4g)", p.name, p.warm, p.cold))
+		}
+		if r.precision != engine.Double {
+			ours, peer := r.errors()
+			peers = append(peers, fmt.Sprintf("our error %.2g, the best peer's %.2g", ours, peer))
 		}
 		if len(r.failures) > 0 {
 			peers = append(peers, fmt.Sprintf("%d failed", len(r.failures)))
@@ -114,7 +119,7 @@ func (b *bench) yardstick(r *result, all []*result) (name string, millis float64
 		}
 	case bestPeer:
 		if len(r.peers) > 0 {
-			best := slices.MinFunc(r.peers, func(a, b timing) int { return cmp.Compare(a.warm, b.warm) })
+			best := r.bestPeer()
 			return best.name, best.warm
 		}
 	}

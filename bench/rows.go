@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/spillway-engine/spillway/engine"
 )
 
 const (
@@ -40,8 +42,9 @@ type row struct {
 	budget                    int64 // 0 for the default
 	policy                    string
 	// settings has further fields of an engine.Config, as JSON.
-	settings string
-	against  yardstick
+	settings  string
+	precision engine.Precision
+	against   yardstick
 	// peer is the peers' name for the program, where that is not the workload's.
 	peer string
 	// other names the row for otherRow, whose time counts so many times.
@@ -90,9 +93,7 @@ func gpuRows(memory int64) []row {
 		{name: "mlp/wide", workload: "everyday/mlp", arguments: "hidden=1024 batch=256"},
 		{name: "mlp/narrow", workload: "everyday/mlp", arguments: "hidden=128 batch=32"},
 		{name: "gemm", workload: "gemm", target: 0.95},
-		{name: "gemm/double", workload: "gemm", arguments: "n=16384"},
-		{name: "gemm/single", workload: "gemm", arguments: "n=16384", settings: `{"Precision": 1}`, unchecked: true, against: otherRow, other: "gemm/double", times: 1},
-		{name: "gemm/tf32", workload: "gemm", arguments: "n=16384", settings: `{"Precision": 2}`, unchecked: true, against: otherRow, other: "gemm/double", times: 1},
+		{name: "gemm/n=16384", workload: "gemm", arguments: "n=16384"},
 		{name: "pagerank", workload: "pagerank", target: 1.5},
 		{name: "groups/10", workload: "everyday/groups", arguments: "groups=10", target: 1},
 		{name: "groups/10M", workload: "everyday/groups", arguments: "groups=10000000", target: 1},
@@ -207,7 +208,8 @@ func (b *bench) choose(take, skip string) ([]row, error) {
 	}
 	var rows []row
 	var names []string
-	for _, r := range slices.Concat(everydayRows(b.dev.Info().Host), all, stockRows(b.dev.Info().Host)) {
+	all = slices.Concat(everydayRows(b.dev.Info().Host), all)
+	for _, r := range slices.Concat(all, singleRows(all, b.dev.Info().Host), stockRows(b.dev.Info().Host)) {
 		if names = append(names, r.name); taken.MatchString(r.name) && !skipped.MatchString(r.name) {
 			rows = append(rows, r)
 		}

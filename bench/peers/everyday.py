@@ -33,7 +33,7 @@ def batches(X: Tensor, batch: int) -> Callable[[], Tensor]:
 def skewed(rand: Rand, rows: int, cols: int, each: int) -> Tensor:
     n = rows * each
     at = torch.stack([(rand(n, 1, 1)[:, 0] * rows).long(), (rand(n, 1, 2)[:, 0] ** 3 * cols).long()])
-    return torch.sparse_coo_tensor(at, torch.ones(n, dtype=torch.float64, device=at.device), (rows, cols)).coalesce()
+    return torch.sparse_coo_tensor(at, rand(1, 1, 1).new_ones(n), (rows, cols)).coalesce()
 
 
 def csr(S: Tensor, values: Tensor | None = None) -> Tensor:
@@ -44,7 +44,7 @@ def csr(S: Tensor, values: Tensor | None = None) -> Tensor:
 def mlp(rand: Rand, rows: int, cols: int, hidden: int, batch: int) -> Program:
     X = rand(rows, cols, 1, -1, 1)
     S = X @ rand(cols, 10, 2, -1, 1)
-    nextX, nextY = batches(X, batch), batches((S.amax(1, True) <= S).double(), batch)
+    nextX, nextY = batches(X, batch), batches((S.amax(1, True) <= S).to(X.dtype), batch)
     W = [rand(a, b, 3 + k, -1, 1) / a**0.5 for k, (a, b) in enumerate([(cols, hidden), (hidden, hidden), (hidden, 10)])]
     b = [w.new_zeros(w.shape[1]) for w in W]
 
@@ -80,6 +80,8 @@ def convnet(rand: Rand, rows: int, batch: int) -> Program:
 
 def attention(rand: Rand, rows: int, cols: int) -> Program:
     Q, K, V = (rand(rows, cols, seed, -1, 1) for seed in (1, 2, 3))
+    if Q.dtype == torch.float32:  # there is no fused kernel for float64
+        return lambda: Q.add_(F.scaled_dot_product_attention(Q[None, None], K[None, None], V[None, None])[0, 0]), lambda: (Q**2).sum()
     return lambda: Q.add_(((Q / cols**0.5) @ K.T).softmax(1) @ V), lambda: (Q**2).sum()
 
 
@@ -140,7 +142,7 @@ def ratings(rand: Rand, rows: int, cols: int, each: int, rank: int) -> Program:
 
 def sparselr(rand: Rand, rows: int, cols: int, each: int) -> Program:
     S = skewed(rand, rows, cols, each)
-    X, XT, y = csr(S), csr(S.t().coalesce()), (rand(rows, 1, 3)[:, 0] > 0.3).double()
+    X, XT, y = csr(S), csr(S.t().coalesce()), (rand(rows, 1, 3)[:, 0] > 0.3).to(S.dtype)
     w = y.new_zeros(cols)
     return lambda: w.sub_(XT @ ((X @ w).sigmoid() - y) / rows), lambda: w.abs().sum()
 
@@ -166,7 +168,7 @@ def pca(rand: Rand, rows: int, cols: int) -> Program:
 
 def newton(rand: Rand, rows: int, cols: int) -> Program:
     X = rand(rows, cols, 1, -1, 1)
-    y, w = (X @ rand(cols, 1, 2, -0.2, 0.2) > rand(rows, 1, 3, -2, 2)).double()[:, 0], X.new_zeros(cols)
+    y, w = (X @ rand(cols, 1, 2, -0.2, 0.2) > rand(rows, 1, 3, -2, 2)).to(X.dtype)[:, 0], X.new_zeros(cols)
 
     def step() -> None:
         p = (X @ w).sigmoid()
@@ -219,7 +221,7 @@ def stencil(rand: Rand, n: int) -> Program:
 def classes(rand: Rand, rows: int, cols: int, k: int) -> Program:
     X = rand(rows, cols, 1, -1, 1)
     S = X @ rand(cols, k, 2, -1, 1)
-    Y, W = (S.amax(1, True) <= S).double(), X.new_zeros(cols, k)
+    Y, W = (S.amax(1, True) <= S).to(X.dtype), X.new_zeros(cols, k)
     return lambda: W.sub_(X.T @ ((X @ W).softmax(1) - Y) / rows), lambda: (W**2).sum()
 
 

@@ -27,7 +27,7 @@ def logreg(rand, rows=1048576, cols=1024, iters=20):
     def step(xp, X, y, w):
         return (w - (1 / (1 + xp.exp(-(X @ w))) - y) @ X / rows,)
 
-    return (X, (X @ truth > 0) * 1.0), (truth * 0,), iters, step, lambda w: abs(w).sum()
+    return (X, (X @ truth > 0).astype(X.dtype)), (truth * 0,), iters, step, lambda w: abs(w).sum()
 
 
 def cells(rand, rows=262144, cols=1024, iters=20):
@@ -46,7 +46,7 @@ def kmeans(rand, rows=8388608, cols=128, k=32, iters=20):
     def step(xp, X, C):
         D = -2 * (X @ C.T) + (C * C).sum(1)
         P = D <= xp.amin(D, 1)[:, None]
-        P = P.double() if xp.__name__ == "torch" else P.astype(X.dtype)
+        P = P.to(X.dtype) if xp.__name__ == "torch" else P.astype(X.dtype)
         P = P / P.sum(1)[:, None]
         return ((P.T @ X) / (P.sum(0)[:, None] + 1e-9),)
 

@@ -28,16 +28,19 @@ class Request(TypedDict):
     Verb: Literal["list", "time", "compile"]
     Program: str
     Peer: str
+    Precision: Literal["double", "single", "tf32"]
     Sizes: dict[str, int]
     WarmRuns: int
     Sharers: int
 
 
-def array_peers(device: str, name: str, sizes: dict[str, int], runs: int) -> dict[str, Measure]:
+def array_peers(device: str, name: str, sizes: dict[str, int], runs: int, single: bool) -> dict[str, Measure]:
     """Returns the peers of a workload that is not an everyday one."""
     xp, peers, release = run.peers_on(device)
     release()
-    rand = functools.partial(stream.uniform, xp)
+    rand = functools.partial(stream.uniform, xp, dtype="float32" if single else "float64")
+    if single:
+        peers = [peer for peer in peers if peer.xp.__name__ == "torch"]
     if special := {"gemm-xt": ("cuBLASXt", "xt"), "pagerank": ("CuPy", "sparse")}.get(name):
         return {special[0]: lambda: importlib.import_module(special[1]).measure(rand, runs, **sizes)}
 
@@ -50,17 +53,21 @@ def array_peers(device: str, name: str, sizes: dict[str, int], runs: int) -> dic
 
 def answer(device: str, request: Request) -> dict[str, object]:
     folder, _, name = request["Program"].rpartition("/")
+    single = request["Precision"] != "double"
+    if single:
+        torch = importlib.import_module("torch")
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = request["Precision"] == "tf32"
     if folder == "everyday":
         import variants  # only here, since the other rows need no PyTorch on the CPU
 
         if request["Verb"] == "compile":
-            variants.compile_ahead(device, name, request["Sizes"], request["Sharers"])
+            variants.compile_ahead(device, name, request["Sizes"], request["Sharers"], single)
             return {}
-        peers = variants.peers(device, name, request["Sizes"], request["WarmRuns"])
+        peers = variants.peers(device, name, request["Sizes"], request["WarmRuns"], single)
     elif folder == "numpy":
         peers = {"NumPy": lambda: everyday_numpy.measure(name, request["Sizes"], request["WarmRuns"])}
     else:
-        peers = array_peers(device, name, request["Sizes"], request["WarmRuns"])
+        peers = array_peers(device, name, request["Sizes"], request["WarmRuns"], single)
     if request["Verb"] == "list":
         return {"Peers": list(peers)}
     return {"Timings": [{"Peer": peer, "Millis": times, "Result": result} for peer, times, result in peers[request["Peer"]]()]}

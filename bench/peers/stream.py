@@ -24,7 +24,7 @@ def square_states(seed):
         yield ((word() << 32 | word()) ^ MULTIPLIER) & MASK
 
 
-def uniform(xp, rows, cols, seed, low=0.0, high=1.0):
+def uniform(xp, rows, cols, seed, low=0.0, high=1.0, dtype="float64"):
     """Returns rand(rows, cols, min=low, max=high, seed=seed) as an array of NumPy or CuPy."""
     import numpy
 
@@ -34,7 +34,7 @@ def uniform(xp, rows, cols, seed, low=0.0, high=1.0):
     mul, add, u64 = xp.asarray(mul[2:]), xp.asarray(add[2:]), numpy.uint64
     down, across = -(-rows // SIDE), -(-cols // SIDE)
     states = xp.asarray(numpy.fromiter(square_states(seed), u64, down * across).reshape(down, across))
-    out = xp.empty((rows, cols))
+    out = xp.empty((rows, cols), dtype)
     for j in range(across):
         width = min(SIDE, cols - j * SIDE)
         n, batch = 2 * SIDE * width, 4 * SIDE // width

@@ -19,13 +19,14 @@ torch._inductor.config.autotune_local_cache = False
 type Timing = tuple[str, list[float], float | None]
 
 
-def seeded(device: str, rows: int, cols: int, seed: int, low: float = 0, high: float = 1) -> torch.Tensor:
+def seeded(device: str, single: bool, rows: int, cols: int, seed: int, low: float = 0, high: float = 1) -> torch.Tensor:
     """Returns the cells that a plan's rand gives."""
-    return torch.from_dlpack(stream.uniform(importlib.import_module("cupy" if device == "cuda" else "numpy"), rows, cols, seed, low, high))
+    xp = importlib.import_module("cupy" if device == "cuda" else "numpy")
+    return torch.from_dlpack(stream.uniform(xp, rows, cols, seed, low, high, "float32" if single else "float64"))
 
 
-def unseeded(device: str, rows: int, cols: int, seed: int, low: float = 0, high: float = 1) -> torch.Tensor:
-    return torch.empty(rows, cols, dtype=torch.float64, device=device).uniform_(low, high)
+def unseeded(device: str, single: bool, rows: int, cols: int, seed: int, low: float = 0, high: float = 1) -> torch.Tensor:
+    return torch.empty(rows, cols, dtype=torch.float32 if single else torch.float64, device=device).uniform_(low, high)
 
 
 def build(name: str, rand: everyday.Rand, sizes: dict[str, int]) -> everyday.Program:
@@ -59,10 +60,10 @@ def record(step: everyday.Step) -> everyday.Step:
     return replay
 
 
-def measure(device: str, name: str, sizes: dict[str, int], runs: int, peer: str, compiled: bool, graphed: bool) -> Iterable[Timing]:
+def measure(device: str, name: str, sizes: dict[str, int], runs: int, single: bool, peer: str, compiled: bool, graphed: bool) -> Iterable[Timing]:
     """As the plan does, it takes one untimed step, then iters, then the result. Later runs go on from there."""
     release(device)
-    step, finish = build(name, functools.partial(seeded, device), sizes)
+    step, finish = build(name, functools.partial(seeded, device, single), sizes)
     if device == "cuda":
         importlib.import_module("cupy").get_default_memory_pool().free_all_blocks()
     if compiled:
@@ -82,7 +83,7 @@ def measure(device: str, name: str, sizes: dict[str, int], runs: int, peer: str,
     yield peer, times, None if device == "cuda" and name in everyday.OWN_NUMBERS else results[0]
 
 
-def peers(device: str, name: str, sizes: dict[str, int], runs: int) -> dict[str, Callable[[], Iterable[Timing]]]:
+def peers(device: str, name: str, sizes: dict[str, int], runs: int, single: bool) -> dict[str, Callable[[], Iterable[Timing]]]:
     """Returns each way in which the workload is worth running."""
     compiles, graphs = name in everyday.COMPILED, name in everyday.GRAPHED and device == "cuda"
     ways = {
@@ -92,20 +93,20 @@ def peers(device: str, name: str, sizes: dict[str, int], runs: int) -> dict[str,
         "compiled CUDA graph": (True, True),
     }
     return {
-        peer: functools.partial(measure, device, name, sizes, runs, peer, compiled, graphed)
+        peer: functools.partial(measure, device, name, sizes, runs, single, peer, compiled, graphed)
         for peer, (compiled, graphed) in ways.items()
         if (compiles or not compiled) and (graphs or not graphed)
     }
 
 
-def compile_ahead(device: str, name: str, sizes: dict[str, int], sharers: int) -> None:
+def compile_ahead(device: str, name: str, sizes: dict[str, int], sharers: int, single: bool) -> None:
     """Leaves the compiled step in PyTorch's cache on disk, within this process's share of the card."""
     if name not in everyday.COMPILED:
         return
     release(device)
     if device == "cuda":
         torch.cuda.set_per_process_memory_fraction(0.9 / sharers)
-    step, _ = build(name, functools.partial(unseeded, device), sizes)
+    step, _ = build(name, functools.partial(unseeded, device, single), sizes)
     # The code is cached before it runs, so its temporaries need not fit.
     with contextlib.suppress(torch.OutOfMemoryError):
         torch.compile(step, dynamic=False)()
