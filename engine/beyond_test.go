@@ -97,9 +97,6 @@ func TestAGraphPacksToTheBitsOfItsColumns(t *testing.T) {
 		for (i in 1:4) { p = t(S) %*% (S %*% p); p = p / sum(p); S = S * 2 }
 		write(p, $out)`
 	dev, cfg := devicetest.Open(t), engine.Config{Budget: 1 << 20, TileSize: 64 << 10}
-	if !dev.Info().Host {
-		t.Skip("only the CPU device packs the indices of sparse tiles")
-	}
 	got, packed, err := runLoop(t, dev, cfg, source, 2)
 	require.NoError(t, err)
 	// An entry of 96 bits keeps the 12 of its column.

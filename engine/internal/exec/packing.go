@@ -22,10 +22,7 @@ func (r *Runner) pack(m *tile.Matrix, id int, o *gpuobject.Object) {
 	worth := spec.Rows * spec.Cols * m.CellSize() / 4 * 3
 	var indices []int64
 	if m.Index != nil {
-		worth = m.Index.Runs[id].Size() / 4 * 3
-		if r.Processor.Host { // on a card, neither the results nor the speed of this are checked
-			indices = m.Index.Runs[id].IndexOffsets()
-		}
+		worth, indices = m.Index.Runs[id].Size()/4*3, m.Index.Runs[id].IndexOffsets()
 	}
 	most := worth
 	if r.Unpacked {
