@@ -119,17 +119,21 @@ func (r Rules) lockedBy(g *region, parts []*part, block tile.Shape) (bytes int64
 	for _, o := range parts {
 		area := o.rangeIn(block.Whole())
 		if o.role == temporary || o.role == scattered {
-			if area.Cells() > mostBlockBytes/kernel.CellSize || r.Processor.Host && area.Cells() > mostHostBlockBytes/kernel.CellSize {
+			if area.Cells() > mostBlockBytes/o.bytes(1) || r.Processor.Host && area.Cells() > mostHostBlockBytes/o.bytes(1) {
 				return 0, false
 			}
-			tiles, workspace = tiles+1, workspace+exec.Aligned(area.Cells()*kernel.CellSize)
+			tiles, workspace = tiles+1, workspace+exec.Aligned(o.bytes(area.Cells()))
 			continue
 		}
 		count := tile.CeilDiv(area.Rows, o.TileRows)
 		if tiles += count; area.Cols > o.TileCols || tiles > pairs.MaxTiles {
 			return 0, false
 		}
-		size := count * exec.Aligned(o.Bounds(0).Cells()*kernel.CellSize)
+		each := o.bytes(1)
+		if o.role == total { // it may have to be a sum in progress
+			each = kernel.CellSize
+		}
+		size := count * exec.Aligned(o.Bounds(0).Cells()*each)
 		if bytes += size; o.compensated() {
 			bytes += size
 		}
@@ -142,7 +146,7 @@ func (r Rules) lockedBy(g *region, parts []*part, block tile.Shape) (bytes int64
 			workspace += area.Cells() * kernel.CellSize
 		}
 		if (o.has(blockRows) || block.Rows == g.Rows) && (o.has(blockCols) || block.Cols == g.Cols) {
-			once, streamed, mostTiles = once+o.Cells()*kernel.CellSize, streamed+size, max(mostTiles, count)
+			once, streamed, mostTiles = once+o.Cells()*each, streamed+size, max(mostTiles, count)
 		}
 	}
 	// Matrices that are read once, and cannot all stay, go a tile at a time. That leaves most of the budget to the tiles that can.

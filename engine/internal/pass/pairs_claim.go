@@ -68,7 +68,7 @@ func (c *claim) eachInput(visit func(in *Value, fusable bool)) {
 
 // contiguous returns the window, if any, through which a sweep reads v.
 func (v *Value) contiguous() *Value {
-	if w := v.window(); w != nil && w.Window == Contiguous && w.Type == matrix.Float64 && w.Args[0].Type == matrix.Float64 {
+	if w := v.window(); w != nil && w.Window == Contiguous && w.Type == v.Type && w.Args[0].Type == v.Type {
 		return w
 	}
 	return nil
@@ -119,7 +119,7 @@ func (r Rules) ClaimPairs(values []Value, demands []Demand) {
 	}
 	for _, g := range r.findRegions(values, demands) {
 		if r.prepare(g, demands) && r.pays(g, values, demands) {
-			g.adopt()
+			r.adopt(g)
 			continue
 		}
 		for _, v := range g.sinks {
@@ -130,7 +130,7 @@ func (r Rules) ClaimPairs(values []Value, demands []Demand) {
 				continue
 			}
 			if alone := (&region{Shape: v.Shape, number: 1 + len(values) + v.ID, sinks: []*Value{v}}); r.prepare(alone, demands) {
-				alone.adopt()
+				r.adopt(alone)
 			} else {
 				v.claim = nil
 			}
@@ -323,7 +323,7 @@ func (g *region) count(values []Value) (sweeps float64, afterRows, afterOthers b
 }
 
 // adopt makes the claims final.
-func (g *region) adopt() {
+func (r Rules) adopt(g *region) {
 	for _, v := range g.sinks {
 		for _, lead := range v.claim.near {
 			lead.claim.feeds = true
@@ -331,8 +331,16 @@ func (g *region) adopt() {
 		if v.Access == op.Product { // to the scheduler, it is now part of a pass
 			v.Access = op.RowProduct
 		}
-		if v.claim.large >= 0 { // it is a sum in progress
+		if v.claim.large >= 0 && !r.sinksAsSingle(v) {
 			v.Type = matrix.Float64
 		}
 	}
+}
+
+// sinksAsSingle reports a sink that is a product and can be written as float32. A sum in progress cannot, unless the BLAS adds to it.
+func (r Rules) sinksAsSingle(v *Value) bool {
+	if r.sinksWidely(v) {
+		return r.blasArithmetic(v, v, v.Args[1-v.claim.large]).Single()
+	}
+	return v.claim.completes(v.claim.block)
 }

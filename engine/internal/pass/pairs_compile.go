@@ -41,8 +41,8 @@ func (r Rules) addSweep(step *Pairs, g *group) (fits bool) {
 		step.Computes = append(step.Computes, v)
 	}
 	if f := g.notes; f.weight != nil {
-		place := p.apply(cell.Add, p.append(kernel.Instr{Op: kernel.OpColNumber, Span: kernel.PerCol}), p.number(nil))
-		p.sink(pairs.Sink{Reduction: kernel.Dot, Args: [2]kernel.Value{p.valueOf(f.weight), place}}, f, p.vector(f.lead, temporary, p.own))
+		place := p.Map(cell.Add, p.append(kernel.Instr{Op: kernel.OpColNumber, Span: kernel.PerCol}), p.number(nil))
+		p.sink(pairs.Sink{Reduction: kernel.Dot, Args: [2]kernel.Value{p.valueOf(f.weight), place}, Notes: true}, f, p.vector(f.lead, temporary, p.own))
 	}
 	if f := g.recalls; f.weight != nil {
 		k.Recall = &pairs.Recall{Tie: p.valueOf(f.weight), Note: p.loaded(p.vector(f.lead, temporary, p.other))}
@@ -55,9 +55,9 @@ func (r Rules) addSweep(step *Pairs, g *group) (fits bool) {
 func (p *sweepCompiler) addSink(v *Value, f follower) {
 	switch large := v.claim.large; {
 	case v.Access == op.Reduced:
-		s, along := pairs.Sink{Reduction: v.Reduction}, p.own
+		s, along := pairs.Sink{Reduction: v.Reduction, Single: v.Single}, p.own
 		for i, arg := range v.Args {
-			s.Args[i] = p.valueOf(arg)
+			s.Args[i] = p.typed(p.valueOf(arg), v.Single)
 		}
 		if v.total() {
 			along = entire
@@ -67,16 +67,16 @@ func (p *sweepCompiler) addSink(v *Value, f follower) {
 		p.write(p.emit(v), p.part(v, output, blockRows, blockCols, true))
 	default:
 		// As the kernel sees it, the result is always the cells times the factor.
-		flipped, wide := large == 1, p.sinksWidely(v)
-		factor, to := p.factor(v.Args[1-large], input, p.other, v.Flip[1-large] != flipped, !wide), p.factor(v, total, p.own, flipped, false)
-		s := pairs.Sink{Reduction: kernel.Dot, Args: [2]kernel.Value{p.valueOf(v.Args[large])}, Multiplies: true}
+		flipped, wide, by := large == 1, p.sinksWidely(v), p.blasArithmetic(v, v, v.Args[1-large])
+		factor := p.factor(v.Args[1-large], input, p.other, v.Flip[1-large] != flipped, !wide || by.Single())
+		to, terms := p.factor(v, total, p.own, flipped, true), p.typed(p.valueOf(v.Args[large]), v.Single)
 		if wide {
-			cells := p.part(v, temporary, p.own, p.other, false)
-			p.write(s.Args[0], cells)
-			p.after = append(p.after, blasCall{to, oriented{cells, false}, factor})
+			cells := p.block(v, p.own, p.other, by.Single())
+			p.write(terms, cells)
+			p.after = append(p.after, blasCall{to, oriented{cells, false}, factor, by})
 			return
 		}
-		s.Factor = p.operand(factor.part)
+		s := pairs.Sink{Reduction: kernel.Dot, Args: [2]kernel.Value{terms}, Single: p.multiplies(v), Multiplies: true, Factor: p.operand(factor.part)}
 		p.sink(s, f, to.part)
 	}
 }
@@ -109,7 +109,16 @@ func (p *sweepCompiler) part(v *Value, r role, down, across side, mayBeSingle bo
 	} else if r == input && !slices.Contains(p.step.leaves, v) {
 		p.step.leaves = append(p.step.leaves, v)
 	}
-	wanted := part{p.Cut(shape), v, v.contiguous(), r, down, across, mayBeSingle && v.Type == matrix.Float32}
+	return p.shared(part{p.Cut(shape), v, v.contiguous(), r, down, across, mayBeSingle && v.Type == matrix.Float32})
+}
+
+// block returns the workspace through which the BLAS gives or takes the cells of a block for v.
+func (p *sweepCompiler) block(v *Value, down, across side, single bool) *part {
+	return p.shared(part{Grid: p.Cut(v.Shape), value: v, role: temporary, down: down, across: across, single: single})
+}
+
+// shared returns the step's part that equals wanted, which it adds if there is none.
+func (p *sweepCompiler) shared(wanted part) *part {
 	if i := slices.IndexFunc(p.step.parts, func(o *part) bool { return *o == wanted }); i >= 0 {
 		return p.step.parts[i]
 	}
@@ -159,7 +168,7 @@ func (p *sweepCompiler) span(s side) kernel.Span {
 }
 
 func (p *sweepCompiler) loaded(o *part) kernel.Value {
-	return p.load(p.operand(o), p.span(o.down)|p.span(o.across))
+	return p.append(kernel.Instr{Op: kernel.OpLoad, Span: p.span(o.down) | p.span(o.across), Index: p.operand(o), Single: o.single})
 }
 
 // valueOf returns v as a value of the program.
@@ -172,7 +181,7 @@ func (p *sweepCompiler) valueOf(v *Value) kernel.Value {
 	switch {
 	case sunk:
 		s := p.k.Sinks[sink]
-		value = p.append(kernel.Instr{Op: kernel.OpRowReduce, Span: kernel.PerRow, Reduction: s.Reduction, Index: sink})
+		value = p.append(kernel.Instr{Op: kernel.OpRowReduce, Span: kernel.PerRow, Reduction: s.Reduction, Index: sink, Single: s.Single})
 		p.rounds[value] = p.rounds[s.Args[0]] + 1
 	case p.step.inside[v]:
 		value, p.step.Computes = p.emit(v), append(p.step.Computes, v)
@@ -195,13 +204,13 @@ func (p *sweepCompiler) valueOf(v *Value) kernel.Value {
 func (p *sweepCompiler) emit(v *Value) kernel.Value {
 	switch {
 	case v.Access.Multiplies():
-		return p.rounded(p.product(v), v.Type)
+		return p.typed(p.product(v), v.Type == matrix.Float32)
 	case v.Access == op.Densified:
 		return p.loaded(p.part(v, scattered, blockRows, blockCols, false))
 	case v.Access == op.Scalar:
 		return p.number(v)
 	case v.Access == op.Repeated:
-		return p.rounded(p.valueOf(v.Args[0]), v.Type)
+		return p.typed(p.valueOf(v.Args[0]), v.Single)
 	case v.Access == op.Positions && (v.Axis == op.EachCol) == p.turned:
 		return p.append(kernel.Instr{Op: kernel.OpRowNumber, Span: kernel.PerRow})
 	case v.Access == op.Positions:
@@ -209,9 +218,9 @@ func (p *sweepCompiler) emit(v *Value) kernel.Value {
 	}
 	args := make([]kernel.Value, len(v.Args))
 	for i, arg := range v.Args {
-		args[i] = p.rounded(p.valueOf(arg), v.Type)
+		args[i] = p.typed(p.valueOf(arg), v.Single)
 	}
-	return p.rounded(p.apply(v.Func, args...), v.Type)
+	return p.follows(p.mapIn(v.Single, v.Func, args...), args...)
 }
 
 func (p *sweepCompiler) number(v *Value) kernel.Value {
@@ -219,28 +228,40 @@ func (p *sweepCompiler) number(v *Value) kernel.Value {
 	return p.scalar()
 }
 
-func (p *sweepCompiler) apply(f *cell.Func, args ...kernel.Value) kernel.Value {
-	value := p.Map(f, args...)
+// follows notes that a value is right no sooner than its arguments, and returns it.
+func (p *sweepCompiler) follows(value kernel.Value, args ...kernel.Value) kernel.Value {
 	for _, arg := range args {
 		p.rounds[value] = max(p.rounds[value], p.rounds[arg])
 	}
 	return value
 }
 
-// rounded is [stage.rounded] for a sweep.
-func (p *sweepCompiler) rounded(v kernel.Value, to matrix.Type) kernel.Value {
-	if in := p.compiler.program.Instrs[v]; to == matrix.Float64 || in.Func == cell.Single || in.Op == kernel.OpLoad && p.operands[in.Index].single {
-		return v
+// typed returns v, rounded to float32 if single is set.
+func (p *sweepCompiler) typed(v kernel.Value, single bool) kernel.Value {
+	return p.follows(p.narrowed(v, single), v)
+}
+
+// blasArithmetic returns how the BLAS multiplies for v. It takes float32 only if all the given matrices are kept so.
+func (r Rules) blasArithmetic(v *Value, matrices ...*Value) kernel.Arithmetic {
+	if slices.ContainsFunc(matrices, func(m *Value) bool { return m.Type != matrix.Float32 }) {
+		return kernel.InDouble
 	}
-	return p.apply(cell.Single, v)
+	return r.ArithmeticOf(v)
+}
+
+// multiplies notes a product within the kernel, and reports whether it is of float32.
+func (p *sweepCompiler) multiplies(v *Value) bool {
+	p.k.Arithmetic = max(p.k.Arithmetic, p.ArithmeticOf(v))
+	return v.Single
 }
 
 func (p *sweepCompiler) product(v *Value) kernel.Value {
-	narrow := v.inner() <= pairs.WidestFactor(p.Processor)
-	left, right := p.factor(v.Args[0], input, blockRows, v.Flip[0], narrow), p.factor(v.Args[1], input, blockCols, !v.Flip[1], narrow)
+	narrow, by := v.inner() <= pairs.WidestFactor(p.Processor), p.blasArithmetic(v, v.Args...)
+	asStored := narrow || by.Single()
+	left, right := p.factor(v.Args[0], input, blockRows, v.Flip[0], asStored), p.factor(v.Args[1], input, blockCols, !v.Flip[1], asStored)
 	if !narrow {
-		cells := p.part(v, temporary, blockRows, blockCols, false)
-		if call := (blasCall{oriented{cells, false}, left, right.t()}); !slices.Contains(p.step.before, call) {
+		cells := p.block(v, blockRows, blockCols, by.Single())
+		if call := (blasCall{oriented{cells, false}, left, right.t(), by}); !slices.Contains(p.step.before, call) {
 			p.step.before = append(p.step.before, call)
 		}
 		return p.loaded(cells)
@@ -250,5 +271,5 @@ func (p *sweepCompiler) product(v *Value) kernel.Value {
 	}
 	k := p.k
 	k.Products = append(k.Products, pairs.Product{Left: p.operand(left.part), Right: p.operand(right.part)})
-	return p.append(kernel.Instr{Op: kernel.OpApply, Span: kernel.PerCell, Index: uint8(len(k.Products) - 1)})
+	return p.append(kernel.Instr{Op: kernel.OpApply, Span: kernel.PerCell, Index: uint8(len(k.Products) - 1), Single: p.multiplies(v)})
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
+	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/pairs"
 )
 
@@ -55,6 +56,14 @@ type part struct {
 	single        bool
 }
 
+// bytes returns the size of so many of its cells.
+func (o *part) bytes(cells int64) int64 {
+	if o.single {
+		return cells * kernel.CellSize / 2
+	}
+	return cells * kernel.CellSize
+}
+
 // oriented is a part, or its transpose.
 type oriented struct {
 	*part
@@ -64,7 +73,10 @@ type oriented struct {
 func (o oriented) t() oriented { return oriented{o.part, !o.flip} }
 
 // blasCall is c = a b.
-type blasCall struct{ c, a, b oriented }
+type blasCall struct {
+	c, a, b oriented
+	by      kernel.Arithmetic
+}
 
 // group is the sinks of one sweep, which comes after the sweeps of earlier stages.
 type group struct {

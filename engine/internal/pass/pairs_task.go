@@ -87,7 +87,7 @@ func (t *blockTask) layOutWorkspace() int64 {
 	for _, o := range t.parts {
 		if o.role == temporary {
 			t.offsets[o] = t.partials[0]
-			t.partials[0] += exec.Aligned(o.rangeIn(t.area).Cells() * kernel.CellSize)
+			t.partials[0] += exec.Aligned(o.bytes(o.rangeIn(t.area).Cells()))
 		} else if o.role == total && o.value.total() {
 			t.spare[1] = min(t.r.WorkspaceLimit(), mostTotalBytes)
 		}
@@ -182,7 +182,7 @@ func (t *blockTask) gather(k *pairs.Sweep, sink int, o *part) {
 		t.r.Launch(&pairs.Gather{
 			Reduction: k.Program.Sinks[sink].Reduction, Partials: k.PartialsOf(sink), Chunks: k.Chunks, Length: area.Cells(),
 			First: (p.Row - area.Row) * rowStep, RowStep: rowStep, ColStep: colStep,
-			To: t.result(o, i, p, k.FirstCol > 0), Rows: p.Rows, Cols: p.Cols, Stride: p.Stride,
+			To: t.result(o, i, p, k.FirstCol > 0), Single: o.single, Rows: p.Rows, Cols: p.Cols, Stride: p.Stride,
 		}, (k.Chunks+1)*p.Cells())
 	}
 }
@@ -204,11 +204,11 @@ func (t *blockTask) gatherTotal(k *pairs.Sweep, sink int, o *part) {
 // multiply launches a product for each three pieces that meet. The first term of a cell sets it, and the others add to it.
 func (t *blockTask) multiply(call blasCall) {
 	if call.c.flip {
-		call = blasCall{call.c.t(), call.b.t(), call.a.t()}
+		call = blasCall{call.c.t(), call.b.t(), call.a.t(), call.by}
 	}
 	from := func(p piece, flip bool, r tile.Rect) kernel.View {
 		r = r.FlippedIf(flip)
-		return p.At(r.Row-p.Row, r.Col-p.Col)
+		return kernel.View{Buffer: p.Buffer.From(call.c.bytes((r.Row-p.Row)*p.Stride + r.Col - p.Col)), Stride: p.Stride}
 	}
 	lefts, rights := t.pieces(call.a.part), t.pieces(call.b.part)
 	for _, c := range t.pieces(call.c.part) {
@@ -224,7 +224,7 @@ func (t *blockTask) multiply(call blasCall) {
 				t.r.Launch(&kernel.Gemm{
 					M: to.Rows, N: to.Cols, K: right.Rows, TransA: call.a.flip, TransB: call.b.flip, Accumulate: right.Row > 0,
 					A: from(a, call.a.flip, tile.Range(to.Row, right.Row, 0, 0)), B: from(rights[i], call.b.flip, right), C: from(c, false, to),
-					Workspace: t.room([2]int64{t.spare[0], t.r.GemmWorkspace()}),
+					Single: call.by.Single(), Rounds: call.by == kernel.InTF32, Workspace: t.room([2]int64{t.spare[0], t.r.GemmWorkspace()}),
 				}, to.Cells()+right.Rows*(to.Rows+to.Cols))
 			}
 		}

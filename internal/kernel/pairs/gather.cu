@@ -1,4 +1,4 @@
-KERNEL gather(const double* partials, Target to, i64 op, i64 chunks, i64 length, i64 first, i64 row_step, i64 col_step,
+KERNEL gather(const double* partials, Target to, i64 single, i64 op, i64 chunks, i64 length, i64 first, i64 row_step, i64 col_step,
               i64 rows, i64 cols, i64 stride) {
   FOR_EACH(i, rows * cols) {
     // Neighbouring threads read neighbouring cells.
@@ -9,6 +9,7 @@ KERNEL gather(const double* partials, Target to, i64 op, i64 chunks, i64 length,
     for (i64 chunk = 0; chunk < chunks; chunk++) {
       t = merge(op, t, tally(cell[chunk * length], op == SUM ? cell[(chunks + chunk) * length] : 0));
     }
-    settle(op, to, row * stride + col, t);
+    if (single) ((float*)to.values)[row * stride + col] = (float)settled(op, t).value;
+    else settle(op, to, row * stride + col, t);
   }
 }

@@ -18,7 +18,9 @@ type Gather struct {
 	Chunks, Length, First int64
 	RowStep, ColStep      int64
 
-	To                 kernel.Result
+	To kernel.Result
+	// Single says that the result is float32. It then has no carries, and is not added to.
+	Single             bool
 	Rows, Cols, Stride int64
 }
 
@@ -28,7 +30,13 @@ func (*Gather) Name() string { return "gather pairs" }
 // OnHost implements [kernel.Kernel].
 func (k *Gather) OnHost(h kernel.Host) error {
 	partials := kernel.Cells(h, k.Partials)
-	to := kernel.Target{Values: kernel.Cells(h, k.To.Dst), Carries: kernel.Cells(h, k.To.Carry), Accumulate: k.To.Accumulate}
+	var to kernel.Target
+	var singles []float32
+	if k.Single {
+		singles = memory.View[float32](h.Bytes(k.To.Dst))
+	} else {
+		to = kernel.Target{Values: kernel.Cells(h, k.To.Dst), Carries: kernel.Cells(h, k.To.Carry), Accumulate: k.To.Accumulate}
+	}
 	kernel.Split(h, k.Rows, k.Cols*k.Chunks, func(first, end int64) {
 		for row := first; row < end; row++ {
 			for col := range k.Cols {
@@ -41,7 +49,11 @@ func (k *Gather) OnHost(h kernel.Host) error {
 					}
 					t = k.Reduction.Merge(t, part)
 				}
-				k.Reduction.Settle(to, int(row*k.Stride+col), t)
+				if k.Single {
+					singles[row*k.Stride+col] = float32(t.Settled().Value)
+				} else {
+					k.Reduction.Settle(to, int(row*k.Stride+col), t)
+				}
 			}
 		}
 	})
@@ -51,6 +63,6 @@ func (k *Gather) OnHost(h kernel.Host) error {
 // OnGPU implements [kernel.Kernel].
 func (k *Gather) OnGPU(g kernel.GPU) error {
 	return g.Launch(gatherCode, kernel.GridFor(k.Rows*k.Cols), slices.Concat(
-		kernel.Pointers(k.Partials, k.To.Dst, k.To.Carry), []kernel.Arg{kernel.Bool(k.To.Accumulate)},
+		kernel.Pointers(k.Partials, k.To.Dst, k.To.Carry), []kernel.Arg{kernel.Bool(k.To.Accumulate), kernel.Bool(k.Single)},
 		kernel.Ints(int64(k.Reduction), k.Chunks, k.Length, k.First, k.RowStep, k.ColStep, k.Rows, k.Cols, k.Stride))...)
 }

@@ -145,12 +145,15 @@ func (g *generator) instr(to *strings.Builder, v kernel.Value, in kernel.Instr) 
 	case in.Op == kernel.OpApply:
 		product := g.Products[in.Index]
 		line(to, "double v%d[ROWS * ITEMS] = {0}; MULTIPLY(v%[1]d, O%d, O%d, %d);", v, product.Left, product.Right, Padded(g.Operands[product.Left].Width))
+		if in.Single {
+			line(to, "EACH %s = (float)%[1]s;", g.name(v))
+		}
 	case g.postponed(in):
 		line(to, "double v%d[ROWS * ITEMS]; EACH %s = %s;", v, g.name(v), g.name(in.Args[0]))
 		line(to, "if (!GUESSING) EACH %s /= %s;", g.name(v), g.name(in.Args[1]))
-	case in.Func == cell.Div && in.Span == kernel.PerCell:
+	case in.Func == cell.Div && !in.Single && in.Span == kernel.PerCell:
 		line(to, "double v%d[ROWS * ITEMS]; DIVIDING(EACH %s = divide(%s, %s))", v, g.name(v), g.name(in.Args[0]), g.name(in.Args[1]))
-	case in.Func == cell.Exp && in.Span == kernel.PerCell && g.lanes > 1:
+	case in.Func == cell.Exp && !in.Single && in.Span == kernel.PerCell && g.lanes > 1:
 		a := g.name(in.Args[0])
 		line(to, "double v%d[ROWS * ITEMS]; bool plain%[1]d = true; EACH { plain%[1]d &= plain_power(%s); %s = quick_power(%[2]s); }", v, a, g.name(v))
 		line(to, "if (!plain%d) EACH if (!plain_power(%s)) %s = rare_power(%[2]s);", v, a, g.name(v))
@@ -274,7 +277,7 @@ func (g *generator) learn() {
 			continue
 		}
 		if line(&g.settle, "EACH_ROW v%d[r] = t%d[r].value;", v, in.Index); in.Reduction == kernel.Sum {
-			g.doubt("EACH_ROW", fmt.Sprintf("fabs(v%d[r]) >= %x", v, leastDivisor))
+			g.doubt("EACH_ROW", fmt.Sprintf("fabs(v%d[r]) >= %x", v, g.leastDivisor()))
 		}
 	}
 }

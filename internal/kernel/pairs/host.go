@@ -183,7 +183,7 @@ func (m *machine) conclude(sink, row int, sums []float64) bool {
 			m.carries[sink][row] = 0
 		}
 	}
-	stands := math.Abs(divisor) >= leastDivisor
+	stands := math.Abs(divisor) >= m.leastDivisor()
 	for i := range sums {
 		sums[i] /= divisor
 		stands = stands && math.Abs(sums[i]) <= math.MaxFloat64
@@ -317,7 +317,7 @@ func (m *machine) weight(s *Sink, v kernel.Value) float64 {
 	for i := range in.Func.Arity() {
 		args[i] = m.weight(s, in.Args[i])
 	}
-	return in.Func.Apply(args[0], args[1], args[2])
+	return typed(in, in.Func.Apply(args[0], args[1], args[2]))
 }
 
 func (r *register) set(number float64) {
@@ -339,7 +339,7 @@ func (m *machine) cells(v kernel.Value) []float64 {
 
 func (m *machine) compute(reg *register, in kernel.Instr, row int) {
 	if in.Span&kernel.PerCol == 0 {
-		reg.set(m.number(in, row))
+		reg.set(typed(in, m.number(in, row)))
 		return
 	}
 	switch reg.cells = reg.own[:m.cols]; {
@@ -365,6 +365,17 @@ func (m *machine) compute(reg *register, in kernel.Instr, row int) {
 	default:
 		reg.cells = m.packed[in.Index][row%hostBand*pitch:][:m.cols]
 	}
+	if in.Single && in.Op != kernel.OpLoad {
+		vector.Apply(cell.Single, reg.cells, reg.cells, nil, nil)
+	}
+}
+
+// typed rounds x to the type of an instruction.
+func typed(in kernel.Instr, x float64) float64 {
+	if in.Single {
+		return float64(float32(x))
+	}
+	return x
 }
 
 // number returns a value that is the same along a row.

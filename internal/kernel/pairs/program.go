@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/spillway-engine/spillway/internal/cell"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/memory"
 	"github.com/spillway-engine/spillway/internal/vector"
@@ -47,13 +48,18 @@ type Operand struct {
 	Across, Single bool
 }
 
-// Product is the inner product of row i of one operand with row j of another.
+// Product is the inner product of row i of one operand with row j of another. If its instruction is Single, both are rounded to float32.
 type Product struct{ Left, Right uint8 }
 
 // Sink folds each row of a value.
 type Sink struct {
 	Reduction kernel.Reduction
 	Args      [2]kernel.Value // the second is for a Dot that does not multiply
+	// Single says that the arguments are float32, that a factor is rounded to that, and that no arithmetic on each term need be float64.
+	// The result still is. A sum of zeros and ones stays exact, and the error of a sum does not grow with its length.
+	Single bool
+	// Notes says that it is the Dot that gives a [Recall]'s note: of a tie, and of [Tally] plus the column's number.
+	Notes bool
 	// Multiplies says that the result is the product of Args[0] with the operand Factor. The reduction is then Dot.
 	Multiplies bool
 	Factor     uint8
@@ -88,6 +94,8 @@ type Program struct {
 	Scalars  int
 	Rounds   int
 	Recall   *Recall
+	// Arithmetic is that of the products and multiplying sinks that are Single. Any others are of float64.
+	Arithmetic kernel.Arithmetic
 
 	codes sync.Map // from a geometry to its *kernel.Code
 }
@@ -95,6 +103,8 @@ type Program struct {
 const (
 	// leastDivisor is the least sum whose terms cannot have lost anything to underflow before they were divided.
 	leastDivisor = 0x1p-100
+	// leastSingleDivisor is the same for terms of float32.
+	leastSingleDivisor = 0x1p-30
 	// farthest stands for an infinite extreme in a guess, so that a row which starts with masked cells gives no NaN.
 	farthest = 0x1p127
 )
@@ -178,7 +188,25 @@ func (p *Program) leads(in kernel.Instr) bool {
 
 // postponed reports a division that a guess leaves to the end.
 func (p *Program) postponed(in kernel.Instr) bool {
-	return in.Op == kernel.OpMap && p.Instrs[in.Args[1]].Op == kernel.OpRowReduce && p.Instrs[in.Args[1]].Reduction == kernel.Sum
+	by := p.unrounded(in.Args[1])
+	return in.Func == cell.Div && by.Op == kernel.OpRowReduce && by.Reduction == kernel.Sum
+}
+
+// unrounded returns the instruction of a value, or of what it is rounded from.
+func (p *Program) unrounded(v kernel.Value) kernel.Instr {
+	in := p.Instrs[v]
+	if in.Func == cell.Single {
+		return p.Instrs[in.Args[0]]
+	}
+	return in
+}
+
+// leastDivisor returns the least sum by which a guess may divide at its end.
+func (p *Program) leastDivisor() float64 {
+	if slices.ContainsFunc(p.Instrs, func(in kernel.Instr) bool { return in.Single }) {
+		return leastSingleDivisor
+	}
+	return leastDivisor
 }
 
 // Work returns about what a cell costs, in multiply-adds.
