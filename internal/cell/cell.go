@@ -58,6 +58,18 @@ func (f *Func) Apply(a, b, c float64) float64 {
 	}
 }
 
+// ApplySingle is Apply in float32. For arithmetic and sqrt, rounding the result of float64 gives the bits of IEEE float32.
+// The functions that go on with a quotient round that too, as their CUDA forms do.
+func (f *Func) ApplySingle(a, b, c float32) float32 {
+	switch f {
+	case IntDiv:
+		return quotient(a, b)
+	case Mod:
+		return remainder(a, b)
+	}
+	return float32(f.Apply(float64(a), float64(b), float64(c)))
+}
+
 // Operators, and the functions that other packages build on.
 var (
 	Add          = binary("+", "a + b", func(a, b float64) float64 { return a + b })
@@ -65,8 +77,8 @@ var (
 	Mul          = binary("*", "a * b", func(a, b float64) float64 { return a * b })
 	Div          = binary("/", "a / b", func(a, b float64) float64 { return a / b })
 	Pow          = binary("^", "pow(a, b)", pow)
-	IntDiv       = binary("%/%", "trunc(a / b) + 0", quotient)
-	Mod          = binary("%%", "a - trunc(a / b) * b", func(a, b float64) float64 { return a - float64(math.Trunc(a/b)*b) })
+	IntDiv       = binary("%/%", "trunc(a / b) + 0", quotient[float64])
+	Mod          = binary("%%", "a - trunc(a / b) * b", remainder[float64])
 	Equal        = binary("==", "a == b", func(a, b float64) float64 { return truth(a == b) })
 	NotEqual     = binary("!=", "a != b", func(a, b float64) float64 { return truth(a != b) })
 	Less         = binary("<", "a < b", func(a, b float64) float64 { return truth(a < b) })
@@ -161,12 +173,14 @@ func truth(test bool) float64 {
 }
 
 // quotient truncates toward zero, and never gives -0.
-func quotient(a, b float64) float64 {
-	if q := math.Trunc(a / b); q != 0 {
-		return q
+func quotient[T float32 | float64](a, b T) T {
+	if q := math.Trunc(float64(a / b)); q != 0 {
+		return T(q)
 	}
 	return 0
 }
+
+func remainder[T float32 | float64](a, b T) T { return a - T(T(math.Trunc(float64(a/b)))*b) }
 
 func choose(test, yes, no float64) float64 {
 	if test != 0 {

@@ -1,66 +1,91 @@
 package vector
 
+import "math/bits"
+
 // BlockRows and BlockCols are the multiples to which [Multiply] rounds up its rows and columns.
 const (
 	BlockRows = 6
 	BlockCols = 8
 )
 
+// singleTerms is the most terms that a block of float32 sums in a row.
+const singleTerms = 256
+
 // MultipliesFast reports whether [Multiply] runs at about the speed of a BLAS on one core.
 func MultipliesFast() bool { return wide }
 
-// Multiply sets rows x cols cells of c to the product of a and b, or adds that to them. The rows of each matrix lie
-// its pitch apart, and it must have room for the rounded sizes. A cell takes its terms in order, so its bits do not depend on its place.
-func Multiply(c []float64, cPitch int, a []float64, aPitch int, b []float64, bPitch int, rows, cols, terms int, accumulate bool) {
-	for col := 0; col < cols; {
-		block, width := block8, BlockCols
-		if widest && cols-col > 24 {
-			block, width = block32, 32
-		} else if !wide {
-			block = plainBlock
-		}
-		for row := 0; row < rows; row += BlockRows {
-			block(c[row*cPitch+col:][:(BlockRows-1)*cPitch+width], a[row*aPitch:][:(BlockRows-1)*aPitch+terms],
-				b[col:][:(terms-1)*bPitch+width], cPitch, aPitch, bPitch, terms, accumulate)
-		}
-		col += width
-	}
+// block is the sizes of a product of BlockRows rows. Cell (i, k) of its a is at i*aPitch + k*aStep.
+type block struct {
+	cPitch, aPitch, aStep, bPitch int
+	cols, terms                   int
+	start                         int
 }
 
-func plainBlock(c, a, b []float64, cPitch, aPitch, bPitch, terms int, accumulate bool) {
-	for row := range BlockRows {
-		sums := c[row*cPitch:][:BlockCols]
-		if !accumulate {
-			clear(sums)
+// How a block's sums meet what c holds.
+const (
+	replaceC = iota
+	startFromC
+	addToC
+)
+
+// Multiply sets rows x cols cells of c to the product of a and b, or adds that to them. The rows of each matrix lie
+// its pitch apart, and it must have room for the rounded sizes. A cell takes its terms in order, so its bits do not depend on its place.
+// In float32 it takes them in partial sums, each of which starts from 0.
+func Multiply[T Float](c []T, cPitch int, a []T, aPitch int, b []T, bPitch int, rows, cols, terms int, accumulate bool) {
+	multiply(c, a, b, rows, block{cPitch: cPitch, aPitch: aPitch, aStep: 1, bPitch: bPitch, cols: cols, terms: terms}, accumulate)
+}
+
+// MultiplyTransposed is [Multiply] for the transpose of a.
+func MultiplyTransposed[T Float](c []T, cPitch int, a []T, aPitch int, b []T, bPitch int, rows, cols, terms int, accumulate bool) {
+	multiply(c, a, b, rows, block{cPitch: cPitch, aPitch: 1, aStep: aPitch, bPitch: bPitch, cols: cols, terms: terms}, accumulate)
+}
+
+func multiply[T Float](c, a, b []T, rows int, all block, accumulate bool) {
+	k, mostCols := all, 2*lanes[T]()
+	if widest {
+		mostCols *= 4
+	}
+	cols, last := (all.cols+BlockCols-1)&^(BlockCols-1), (rows+BlockRows-1)/BlockRows*BlockRows-1
+	_, _, _ = c[last*k.cPitch+cols-1], a[last*k.aPitch+(all.terms-1)*k.aStep], b[(all.terms-1)*k.bPitch+cols-1]
+	for term := 0; term < all.terms; term += k.terms {
+		if Single[T]() {
+			if k.terms = min(all.terms-term, singleTerms); accumulate || term > 0 {
+				k.start = addToC
+			}
+		} else if accumulate {
+			k.start = startFromC
 		}
-		for k, x := range a[row*aPitch:][:terms] {
-			for i, y := range b[k*bPitch:][:BlockCols] {
-				sums[i] += x * y
+		for col := 0; col < cols; col += k.cols {
+			k.cols = min(1<<(bits.Len(uint(cols-col))-1), mostCols)
+			for row := 0; row < rows; row += BlockRows {
+				switch c, a, b := c[row*k.cPitch+col:], a[row*k.aPitch+term*k.aStep:], b[term*k.bPitch+col:]; {
+				case !wide:
+					plainBlock(c, a, b, &k)
+				case Single[T]():
+					block32(first[float32](c), first[float32](a), first[float32](b), &k)
+				default:
+					block64(first[float64](c), first[float64](a), first[float64](b), &k)
+				}
 			}
 		}
 	}
 }
 
-// Least returns the least of start and the cells of x, or NaN if one of them is.
-func Least(x []float64, start float64) float64 {
-	n := whole(len(x), 4*lanes)
-	if n > 0 {
-		start = min(start, leastLanes(x[:n]))
+func plainBlock[T Float](c, a, b []T, k *block) {
+	for row := range BlockRows {
+		for col := range k.cols {
+			var sum T
+			to := &c[row*k.cPitch+col]
+			if k.start == startFromC {
+				sum = *to
+			}
+			for term := range k.terms {
+				sum += a[row*k.aPitch+term*k.aStep] * b[term*k.bPitch+col]
+			}
+			if k.start == addToC {
+				sum += *to
+			}
+			*to = sum
+		}
 	}
-	for _, v := range x[n:] {
-		start = min(start, v) // takes no branch, which in a short row could not be predicted
-	}
-	return start
-}
-
-// Greatest returns the greatest of start and the cells of x, or NaN if one of them is.
-func Greatest(x []float64, start float64) float64 {
-	n := whole(len(x), 4*lanes)
-	if n > 0 {
-		start = max(start, greatestLanes(x[:n]))
-	}
-	for _, v := range x[n:] {
-		start = max(start, v)
-	}
-	return start
 }

@@ -1,0 +1,54 @@
+package vector
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestSpreadAtEveryWidth(t *testing.T) { inEachForm(t, spreads[float64], spreads[float32]) }
+
+func spreads[T Float](t *testing.T) {
+	for width := 1; width < shortRow+3; width++ {
+		var x, want []T
+		for row := range 10 {
+			x, want = append(x, T(row+1)), append(want, slices.Repeat([]T{T(row + 1)}, width)...)
+			dst := make([]T, len(want)+8)
+			Spread(dst, x, width)
+			require.True(t, slices.Equal(slices.Concat(want, make([]T, 8)), dst), "%d x %d", len(x), width)
+		}
+	}
+}
+
+func TestRowsAreReducedAtEveryWidth(t *testing.T) {
+	inEachForm(t, func(t *testing.T) {
+		const rows = 6
+		rng := rand.New(rand.NewPCG(1, 2))
+		for width := 1; width < shortRow+40; width++ {
+			x, y := make([]float32, rows*width), make([]float32, rows*width)
+			for i := range x {
+				x[i], y[i] = float32((1+rng.IntN(999))*(i/width%2*2-1)), float32(1+rng.IntN(9))
+			}
+			x[2*width+rng.IntN(width)], x[4*width+rng.IntN(width)] = float32(math.NaN()), float32(math.Inf(1))
+			var got [5][rows]float32
+			RowSums(got[0][:], x, width)
+			RowDots(got[1][:], x, y, width, width)
+			RowDots(got[2][:], x, y, width, 0)
+			RowLeast(got[3][:], x, width)
+			RowGreatest(got[4][:], x, width)
+			for row := range rows {
+				cells := x[row*width:][:width]
+				want := [5]float32{3: slices.Min(cells), 4: slices.Max(cells)}
+				for i, v := range cells {
+					want[0], want[1], want[2] = want[0]+v, want[1]+v*y[row*width+i], want[2]+v*y[i]
+				}
+				for i := range want {
+					require.True(t, same(want[i], got[i][row]), "reduction %d of row %d, %d wide: %v, not %v", i, row, width, got[i][row], want[i])
+				}
+			}
+		}
+	})
+}
