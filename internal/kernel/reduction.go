@@ -66,8 +66,11 @@ func (r Reduction) Merge(a, b Tally) Tally {
 	}
 }
 
-// TakeAll folds x, or for Dot the products of x and y, into t.
-func (r Reduction) TakeAll(t Tally, x, y []float64) Tally {
+// TakeAll is [Take] for float64.
+func (r Reduction) TakeAll(t Tally, x, y []float64) Tally { return Take(r, t, x, y) }
+
+// Take folds x, or for Dot the products of x and y, into t.
+func Take[T vector.Float](r Reduction, t Tally, x, y []T) Tally {
 	switch r {
 	case Dot:
 		t.Value += vector.Dot(x, y)
@@ -79,30 +82,24 @@ func (r Reduction) TakeAll(t Tally, x, y []float64) Tally {
 		t.Value = vector.Greatest(x, t.Value)
 	case Prod:
 		for _, v := range x {
-			t.Value *= v
+			t.Value *= float64(v)
 		}
 	}
 	return t
 }
 
-// takeEach folds x[i], or for Dot x[i]*y[i], into the ith value and carry.
-func (r Reduction) takeEach(values, carries, x, y []float64) {
-	switch r {
-	case Dot:
-		for i, v := range x {
-			values[i] += v * y[i]
-		}
-	case Sum:
+// takeEach folds the ith cell, or partial result, into the ith value and carry.
+func (r Reduction) takeEach(values, carries, x []float64) {
+	if r == Sum {
 		vector.SumEach(values, carries, x)
-	case Min:
-		vector.Apply(cell.Min, values[:len(x)], values, x, nil)
-	case Max:
-		vector.Apply(cell.Max, values[:len(x)], values, x, nil)
-	default:
-		for i, v := range x {
-			values[i] = r.Merge(Tally{Value: values[i]}, Tally{Value: v}).Value
-		}
+	} else {
+		vector.Apply(r.function(), values, values, x, nil)
 	}
+}
+
+// function returns the one that joins two partial results, without a carry.
+func (r Reduction) function() *cell.Func {
+	return [...]*cell.Func{Sum: cell.Add, Min: cell.Min, Max: cell.Max, Prod: cell.Mul, Dot: cell.Add}[r]
 }
 
 // Target is host memory that receives the results of a reduction.

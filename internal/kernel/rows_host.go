@@ -2,14 +2,16 @@ package kernel
 
 import (
 	"errors"
+	"slices"
 	"sync"
 
+	"github.com/spillway-engine/spillway/internal/cell"
 	"github.com/spillway-engine/spillway/internal/memory"
 	"github.com/spillway-engine/spillway/internal/vector"
 )
 
-// stripCells is the number of cells that the host takes through a program at a time, so that its values stay in cache.
-const stripCells = 1024
+// stripBytes is how much of each value the host takes through a program at a time, so that they all stay in cache.
+const stripBytes = 8192
 
 // OnHost implements [Kernel].
 func (r *Rows) OnHost(h Host) error {
@@ -42,15 +44,7 @@ func (r *Rows) OnHost(h Host) error {
 // stopper is a host whose kernels may be abandoned.
 type stopper interface{ Stopped() bool }
 
-var machines = sync.Pool{New: func() any { return new(machine) }}
-
-// register holds one value of a program for the current strip.
-type register struct {
-	cells []float64 // at the value's own span
-	own   []float64 // room for cells, where they are computed
-	wide  []float64 // the value repeated to a wider span
-	fresh bool      // wide is up to date
-}
+var machines = sync.Pool{New: func() any { return &machine{arena: new(vector.Arena)} }}
 
 // machine interprets a program over one part and chunk of a launch, strip by strip.
 // A flat launch is taken as one tall column.
@@ -61,8 +55,8 @@ type machine struct {
 	stop     stopper // may be nil
 
 	registers []register
-	tallies   []Target // of each aggregate
-	arena     []float64
+	totals    []total // of each aggregate
+	arena     *vector.Arena
 	products  []hostProduct // the applied ones first
 	readers   [MaxOperands]packedReader
 
@@ -86,8 +80,9 @@ func (m *machine) run(l layout, part, chunk int64) {
 	m.width = int(min(l.chunkWidth, width-int64(m.col)))
 	m.maxRows = 1
 	if l.chunks == 1 {
-		m.maxRows = int(max(1, min(stripCells/width, end-first)))
+		m.maxRows = int(max(1, min(r.Program.stripCells()/width, end-first)))
 	}
+	m.arena.Reset()
 	m.prepareProducts()
 	m.prepare()
 	for m.start = first; m.start < end; m.start += int64(m.rows) {
@@ -98,97 +93,72 @@ func (m *machine) run(l layout, part, chunk int64) {
 		m.rows = int(min(int64(m.maxRows), end-m.start, segmentRows-int64(m.row)))
 		m.strip(int(chunk * height))
 	}
-	for i, a := range r.Program.Aggregates {
-		at := int(chunk*l.parts + part)
-		if a.To == PerCol {
-			at = int(part*width) + m.col
-		}
-		for j := range m.tallies[i].Values {
-			a.Reduction.Settle(m.targets[i], at+j, m.tallies[i].at(j))
-		}
-	}
+	m.settle(int(chunk*l.parts+part), int(part*width)+m.col)
 	m.settleCrossed(int(part))
 }
 
-// prepare lays out the registers and tallies, and computes the values that no row changes.
+// stripCells returns the cells of a strip.
+func (p *Program) stripCells() int64 {
+	if slices.ContainsFunc(p.Instrs, func(in Instr) bool { return in.Span == PerCell && !in.Single }) || p.Single == 0 {
+		return stripBytes / 8
+	}
+	return stripBytes / 4
+}
+
+// prepare clears the registers and totals, and computes the values that no row changes.
 func (m *machine) prepare() {
 	p := m.launch.Program
-	size := m.maxRows * m.width
-	if need := 2 * (len(p.Instrs)*size + len(p.Aggregates)*m.width); len(m.arena) < need {
-		m.arena = make([]float64, need)
-		vector.Fill(m.arena, 0) // the vector loops prefetch past their cells, which is slow in pages that were never touched
-	}
-	free := m.arena
-	take := func(n int) []float64 {
-		taken := free[:n:n]
-		free = free[n:]
-		return taken
-	}
 	m.rows = m.maxRows
 	for i := range p.Operands {
 		m.readers[i].segment = 0
 	}
-	m.registers, m.tallies = m.registers[:0], m.tallies[:0]
-	for i, in := range p.Instrs {
-		m.registers = append(m.registers, register{own: take(m.length(in.Span)), wide: take(size)})
-		if in.Span&PerRow == 0 {
-			m.compute(&m.registers[i], in)
+	m.registers = m.registers[:0]
+	for i := range p.Instrs {
+		if m.registers = append(m.registers, register{span: p.Instrs[i].Span}); p.Instrs[i].Span&PerRow == 0 {
+			m.compute(&m.registers[i], &p.Instrs[i])
 		}
 	}
-	for _, a := range p.Aggregates {
-		var t Target
-		if a.To != PerRow {
-			t = Target{Values: take(m.length(a.To)), Carries: take(m.length(a.To))}
-			vector.Fill(t.Values, a.Reduction.Identity())
-			clear(t.Carries)
-		}
-		m.tallies = append(m.tallies, t)
-	}
+	m.prepareTotals()
 }
 
 func (m *machine) strip(chunkStart int) {
 	p := m.launch.Program
-	for i, in := range p.Instrs {
-		if in.Span&PerRow != 0 {
-			m.compute(&m.registers[i], in)
+	for i := range p.Instrs {
+		if p.Instrs[i].Span&PerRow != 0 {
+			m.compute(&m.registers[i], &p.Instrs[i])
 		}
 	}
 	for i, a := range p.Aggregates {
-		switch t := m.tallies[i]; a.To {
-		case PerRow:
-			for row := range m.rows {
-				a.Reduction.Settle(m.targets[i], chunkStart+int(m.start)+row, m.reduceRow(a.Reduction, a.Args[0], a.Args[1], row))
-			}
-		case PerCol:
-			m.reduceCols(a, t)
-		default:
-			var y []float64
-			if a.Reduction == Dot {
-				y = m.value(a.Args[1], a.From)
-			}
-			sum := a.Reduction.TakeAll(t.at(0), m.value(a.Args[0], a.From), y)
-			t.Values[0], t.Carries[0] = sum.Value, sum.Carry
+		if a.Single {
+			aggregate[float32](m, i, chunkStart)
+		} else {
+			aggregate[float64](m, i, chunkStart)
 		}
 	}
 	m.cross()
 	// Stores come last, since one may overwrite an operand that the registers point into.
 	for _, s := range p.Stores {
-		switch {
-		case s.Window.set():
-			m.moveWindow(s.Operand, s.Window, m.value(s.Value, s.Span), true)
-		case p.single(s.Operand):
-			vector.Convert(stripOf[float32](m, s.Operand, s.Span), m.value(s.Value, s.Span))
-		default:
-			copy(stripOf[float64](m, s.Operand, s.Span), m.value(s.Value, s.Span))
+		if p.single(s.Operand) {
+			store[float32](m, s)
+		} else {
+			store[float64](m, s)
 		}
 	}
 }
 
-// length returns the number of places that a span has in the strip.
-func (m *machine) length(s Span) int {
+func store[T vector.Float](m *machine, s Store) {
+	if cells := valueOf[T](m, s.Value, s.Span); s.Window.set() {
+		moveWindow(m, s.Operand, s.Window, cells, true)
+	} else {
+		copy(stripOf[T](m, s.Operand, s.Span), cells)
+	}
+}
+
+// places returns the number of places that a span has in so many rows.
+func (m *machine) places(s Span, rows int) int {
 	n := 1
 	if s&PerRow != 0 {
-		n *= m.rows
+		n *= rows
 	}
 	if s&PerCol != 0 {
 		n *= m.width
@@ -197,115 +167,71 @@ func (m *machine) length(s Span) int {
 }
 
 // stripOf returns an operand's cells in the strip.
-func stripOf[T float32 | float64](m *machine, index uint8, s Span) []T {
+func stripOf[T vector.Float](m *machine, index uint8, s Span) []T {
 	at := [...]int{Uniform: 0, PerRow: m.row, PerCol: m.col, PerCell: m.row*m.stride + m.col}[s]
-	return operandOf[T](m, index)[at : at+m.length(s)]
+	return operandOf[T](m, index)[at : at+m.places(s, m.rows)]
 }
 
 // operandOf returns an operand's cells in the segment.
-func operandOf[T float32 | float64](m *machine, index uint8) []T {
+func operandOf[T vector.Float](m *machine, index uint8) []T {
 	return memory.View[T](m.operands[int(index)*m.segments+m.segment])
 }
 
-func (m *machine) compute(reg *register, in Instr) {
-	dst := reg.own[:m.length(in.Span)]
-	reg.cells, reg.fresh = dst, false
-	switch in.Op {
-	case OpScalar:
-		dst[0] = m.launch.Scalars[in.Index]
-	case OpLoad:
-		switch p := m.launch.Program; {
-		case p.readsPacked(in):
-			m.loadPacked(dst, in.Index)
-		case p.single(in.Index):
-			vector.Convert(dst, stripOf[float32](m, in.Index, in.Span))
-		default:
-			reg.cells = stripOf[float64](m, in.Index, in.Span)
-		}
-	case OpLoadWindow:
-		reg.cells = m.moveWindow(in.Index, in.window(), dst, false)
-	case OpRowNumber:
-		count(dst, m.launch.FirstRow+m.start+1)
-	case OpColNumber:
-		count(dst, m.launch.FirstCol+int64(m.col)+1)
-	case OpMap:
-		var args [3][]float64
-		for i := range in.Func.Arity() {
-			args[i] = m.value(in.Args[i], in.Span)
-		}
-		vector.Apply(in.Func, dst, args[0], args[1], args[2])
-		if in.Single {
-			for i, x := range dst {
-				dst[i] = float64(float32(x))
-			}
-		}
-	case OpApply:
-		m.apply(dst, &m.products[in.Index])
-	case OpScan:
-		m.scan(dst, in)
-	case OpRowReduce:
-		for row := range dst {
-			dst[row] = m.reduceRow(in.Reduction, in.Args[0], in.Args[1], row).Settled().Value
-		}
+func (m *machine) compute(reg *register, in *Instr) {
+	reg.forget()
+	switch {
+	case in.loads() && m.launch.Program.single(in.Index):
+		load[float32](m, reg, in)
+	case in.loads():
+		load[float64](m, reg, in)
+	case in.Func == cell.Single:
+		reg.singles.cells = valueOf[float32](m, in.Args[0], in.Span)
+	case in.Op == OpMap && in.Single:
+		mapCells(m, room[float32](m, reg), in)
+	case in.Op == OpMap:
+		mapCells(m, room[float64](m, reg), in)
+	case in.Op == OpRowReduce && in.Single:
+		reduceRows(m, room[float32](m, reg), in.Reduction, in.Args[0], in.Args[1])
+	case in.Op == OpRowReduce:
+		reduceRows(m, room[float64](m, reg), in.Reduction, in.Args[0], in.Args[1])
+	case in.Op == OpScalar:
+		room[float64](m, reg)[0] = m.launch.Scalars[in.Index]
+	case in.Op == OpRowNumber:
+		count(room[float64](m, reg), m.launch.FirstRow+m.start+1)
+	case in.Op == OpColNumber:
+		count(room[float64](m, reg), m.launch.FirstCol+int64(m.col)+1)
+	case in.Op == OpApply:
+		m.apply(room[float64](m, reg), &m.products[in.Index])
+	case in.Op == OpScan:
+		m.scan(room[float64](m, reg), in)
 	}
+	if in.Single && reg.singles.cells == nil { // it was made in float64, and every reader must see it rounded
+		convert[float32](m, reg)
+		reg.doubles.cells = nil
+	}
+}
+
+func load[T vector.Float](m *machine, reg *register, in *Instr) {
+	switch {
+	case in.Op == OpLoadWindow:
+		formOf[T](reg).cells = moveWindow(m, in.Index, in.window(), room[T](m, reg), false)
+	case m.launch.Program.readsPacked(*in):
+		loadPacked(m, room[T](m, reg), in.Index)
+	default:
+		formOf[T](reg).cells = stripOf[T](m, in.Index, in.Span)
+	}
+}
+
+func mapCells[T vector.Float](m *machine, dst []T, in *Instr) {
+	var args [3][]T
+	for i := range in.Func.Arity() {
+		args[i] = valueOf[T](m, in.Args[i], in.Span)
+	}
+	vector.Apply(in.Func, dst, args[0], args[1], args[2])
 }
 
 func count(dst []float64, first int64) {
 	for i := range dst {
 		dst[i] = float64(first + int64(i))
-	}
-}
-
-// value returns v at span s, which includes v's own.
-func (m *machine) value(v Value, s Span) []float64 {
-	reg, own := &m.registers[v], m.launch.Program.Instrs[v].Span
-	if own == s {
-		return reg.cells
-	}
-	if !reg.fresh {
-		reg.fresh = true
-		switch own {
-		case PerRow:
-			for row, x := range reg.cells {
-				vector.Fill(reg.wide[row*m.width:][:m.width], x)
-			}
-		case PerCol:
-			for at := 0; at < len(reg.wide); at += m.width {
-				copy(reg.wide[at:], reg.cells)
-			}
-		default:
-			vector.Fill(reg.wide, reg.cells[0])
-		}
-	}
-	return reg.wide[:m.length(s)]
-}
-
-// rowOf returns one row of v.
-func (m *machine) rowOf(v Value, row int) []float64 {
-	if m.launch.Program.Instrs[v].Span&PerRow == 0 {
-		return m.value(v, PerCol)
-	}
-	return m.value(v, PerCell)[row*m.width:][:m.width]
-}
-
-func (m *machine) reduceRow(r Reduction, x, y Value, row int) Tally {
-	var second []float64
-	if r == Dot {
-		second = m.rowOf(y, row)
-	}
-	return r.TakeAll(Tally{Value: r.Identity()}, m.rowOf(x, row), second)
-}
-
-func (m *machine) reduceCols(a Aggregate, t Target) {
-	scaled := a.Reduction == Dot && m.launch.Program.Instrs[a.Args[1]].Span&PerCol == 0
-	for row := range m.rows {
-		switch x := m.rowOf(a.Args[0], row); {
-		case scaled:
-			vector.AddScaled(t.Values, m.value(a.Args[1], PerRow)[row], x)
-		case a.Reduction == Dot:
-			Dot.takeEach(t.Values, t.Carries, x, m.rowOf(a.Args[1], row))
-		default:
-			a.Reduction.takeEach(t.Values, t.Carries, x, nil)
-		}
 	}
 }

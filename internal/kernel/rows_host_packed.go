@@ -3,6 +3,7 @@ package kernel
 import (
 	"github.com/spillway-engine/spillway/internal/memory"
 	"github.com/spillway-engine/spillway/internal/packed"
+	"github.com/spillway-engine/spillway/internal/vector"
 )
 
 // packedReader is a machine's coders for an operand, and the segment that they are of, counted from 1.
@@ -11,11 +12,15 @@ type packedReader struct {
 	segment int
 }
 
-func (m *machine) loadPacked(dst []float64, operand uint8) {
+func loadPacked[T vector.Float](m *machine, dst []T, operand uint8) {
 	section, reader := memory.View[uint64](m.operands[int(operand)*m.segments+m.segment]), &m.readers[operand]
 	if reader.segment != m.segment+1 {
 		reader.segment = m.segment + 1
 		reader.Of(m.launch.Program.packedType(operand), section)
 	}
-	reader.Values(dst, section, int64(m.row*m.stride+m.col))
+	if first := int64(m.row*m.stride + m.col); vector.Single[T]() {
+		packed.Words(&reader.Coders, memory.View[uint32](memory.Bytes(dst)), section, first)
+	} else {
+		packed.Words(&reader.Coders, memory.View[uint64](memory.Bytes(dst)), section, first)
+	}
 }

@@ -85,7 +85,7 @@ func (m *machine) newFactor(f Factor) *factorMachine {
 		program.Instrs = []Instr{{Op: OpLoad, Span: PerCell, Index: f.Operand}}
 	}
 	own := &factorMachine{machine: machine{
-		launch: &Rows{Program: program, Scalars: m.launch.Scalars}, operands: m.operands,
+		launch: &Rows{Program: program, Scalars: m.launch.Scalars}, operands: m.operands, arena: m.arena,
 		segments: m.segments, stride: f.Cols, width: f.Cols, maxRows: m.maxRows,
 	}}
 	own.prepare()
@@ -116,7 +116,7 @@ func (f *factorMachine) stripFor(m *machine) []float64 {
 	}
 	f.segment, f.row, f.rows, f.start = m.segment, m.row, m.rows, m.start
 	f.strip(0)
-	f.cells = f.registers[len(f.registers)-1].cells
+	f.cells = valueOf[float64](&f.machine, Value(len(f.registers)-1), PerCell)
 	need := (padded(f.rows, vector.BlockRows)-1)*f.width + padded(f.width, vector.BlockCols)
 	if cap(f.cells) < need {
 		f.room = slices.Grow(append(f.room[:0], f.cells...), need)
@@ -146,7 +146,7 @@ func (m *machine) cross() {
 		p := &m.products[len(program.Applied)+i]
 		if i == 0 || c.Value != program.Crossed[i-1].Value {
 			turned = p.strip
-			v := m.value(c.Value, PerCell)
+			v := valueOf[float64](m, c.Value, PerCell)
 			for col := range m.width {
 				for row, to := 0, turned[col*m.maxRows:][:m.rows]; row < len(to); row++ {
 					to[row] = v[row*m.width+col]

@@ -7,14 +7,14 @@ import (
 	"github.com/spillway-engine/spillway/internal/vector"
 )
 
-func (m *machine) scan(dst []float64, in Instr) {
+func (m *machine) scan(dst []float64, in *Instr) {
 	values, carries := stripOf[float64](m, in.Index, PerCol), stripOf[float64](m, uint8(in.Args[1]), PerCol)
 	if m.launch.FirstRow+m.start == 0 {
 		clear(carries)
 		vector.Fill(values, in.Reduction.Identity())
 	}
 	for row := range m.rows {
-		x, out := m.rowOf(in.Args[0], row), dst[row*m.width:][:m.width]
+		x, out := rowOf[float64](m, in.Args[0], row), dst[row*m.width:][:m.width]
 		switch in.Reduction {
 		case Sum:
 			vector.SumEach(values, carries, x)

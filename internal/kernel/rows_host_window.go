@@ -1,11 +1,14 @@
 package kernel
 
-import "github.com/spillway-engine/spillway/internal/memory"
+import (
+	"github.com/spillway-engine/spillway/internal/memory"
+	"github.com/spillway-engine/spillway/internal/vector"
+)
 
 // moveWindow stores the strip's cells in a window, or else returns the window's, which it may have put into cells.
-func (m *machine) moveWindow(index uint8, w Window, cells []float64, store bool) []float64 {
-	pitch, split := int(m.registers[w.Pitch].cells[0]), int(m.registers[w.Split].cells[0])
-	width, single := len(cells)/m.rows, m.launch.Program.single(index)
+func moveWindow[T vector.Float](m *machine, index uint8, w Window, cells []T, store bool) []T {
+	pitch, split := int(m.registers[w.Pitch].doubles.cells[0]), int(m.registers[w.Split].doubles.cells[0])
+	width := len(cells) / m.rows
 	for done := 0; done < m.rows; {
 		operand, row, rows := int(index), m.row+done, m.rows-done
 		if row >= split {
@@ -17,30 +20,29 @@ func (m *machine) moveWindow(index uint8, w Window, cells []float64, store bool)
 		if width == m.width {
 			at += m.col
 		}
-		switch {
-		case single:
-			moveRows(memory.View[float32](bytes)[at:], pitch, own, width, store)
-		case !store && rows == m.rows && (rows == 1 || pitch == width):
-			return memory.View[float64](bytes)[at:][:len(cells)]
+		switch far := memory.View[T](bytes)[at:]; {
+		case store:
+			copyRows(far, pitch, own, width, rows, width)
+		case rows == m.rows && (rows == 1 || pitch == width):
+			return far[:len(cells)]
 		default:
-			moveRows(memory.View[float64](bytes)[at:], pitch, own, width, store)
+			copyRows(own, width, far, pitch, rows, width)
 		}
 		done += rows
 	}
 	return cells
 }
 
-// moveRows copies rows of the given width from packed to spread, where they are pitch apart, or else back.
-func moveRows[T float32 | float64](spread []T, pitch int, packed []float64, width int, store bool) {
-	for row := range len(packed) / width {
-		if far, near := spread[row*pitch:][:width], packed[row*width:][:width]; store {
-			for i, v := range near {
-				far[i] = T(v)
-			}
-		} else {
-			for i, v := range far {
-				near[i] = float64(v)
-			}
+// copyRows copies rows of the given width. Those of each matrix lie its pitch apart.
+func copyRows[T vector.Float](dst []T, dstPitch int, src []T, srcPitch, rows, width int) {
+	for row := range rows {
+		to, from := dst[row*dstPitch:][:width], src[row*srcPitch:][:width]
+		if width >= 8 {
+			copy(to, from)
+			continue
+		}
+		for i := range to { // sooner than a call
+			to[i] = from[i]
 		}
 	}
 }
