@@ -5,13 +5,17 @@ import (
 	"fmt"
 
 	"github.com/spillway-engine/spillway/internal/dynlib"
+	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/conv"
 )
 
 // Constants of cudnn_graph.h.
 const (
 	cudnnTensorNCHW       = 0
+	cudnnDataFloat        = 0
 	cudnnDataDouble       = 1
+	cudnnDefaultMath      = 0
+	cudnnFMAMath          = 3
 	cudnnCrossCorrelation = 1
 	// operandAlignment is what cuDNN's kernels may assume of a tensor.
 	operandAlignment = 16
@@ -55,6 +59,7 @@ type dnn struct {
 type layerShape struct {
 	conv.Sweep
 	images, filters int64
+	arithmetic      kernel.Arithmetic
 }
 
 var _ conv.Convolver = (*caller)(nil)
@@ -68,7 +73,7 @@ func (c *caller) Convolve(s *conv.Slide) error {
 	case !s.Op.Convolves() || (at[0]|at[1]|at[2]|at[3])%operandAlignment != 0:
 		return errors.ErrUnsupported
 	}
-	d, pass, shape := &c.gpu.vendors.dnn, &dnnPasses[s.Op], layerShape{s.Sweep, s.Images, s.Filters}
+	d, pass, shape := &c.gpu.vendors.dnn, &dnnPasses[s.Op], layerShape{s.Sweep, s.Images, s.Filters, s.Arithmetic}
 	algorithm, size, err := d.choose(c, pass, shape, s.Workspace.Size)
 	if err != nil {
 		return errors.Join(err, errors.ErrUnsupported)
@@ -80,9 +85,11 @@ func (c *caller) Convolve(s *conv.Slide) error {
 		if err := d.describe(shape); err != nil {
 			return err
 		}
-		if d.scalars = [2]float64{1, 0}; s.Accumulate {
-			d.scalars[1] = 1
+		beta := 0.0
+		if s.Accumulate {
+			beta = 1
 		}
+		d.scalars = [2]float64{scalar(1, s.Arithmetic.Single()), scalar(beta, s.Arithmetic.Single())}
 		of := &d.descriptors
 		return d.call(pass.name, d.handle, dynlib.Address(&d.scalars[0]), of[pass.first], at[0], of[pass.second], at[1],
 			of[windowDescriptor], algorithm, at[3], size, dynlib.Address(&d.scalars[1]), of[pass.result], at[2])
@@ -112,7 +119,7 @@ func (d *dnn) choose(c *caller, pass *dnnPass, shape layerShape, room int64) (al
 }
 
 var dnnFunctions = func() []string {
-	names := []string{"SetTensor4dDescriptor", "SetFilter4dDescriptor", "SetConvolution2dDescriptor"}
+	names := []string{"SetTensor4dDescriptor", "SetFilter4dDescriptor", "SetConvolution2dDescriptor", "SetConvolutionMathType"}
 	for _, kind := range descriptorKinds {
 		names = append(names, "Create"+kind, "Destroy"+kind)
 	}
@@ -142,12 +149,20 @@ func (d *dnn) describe(s layerShape) (err error) {
 		return d.call(name, args...)
 	}
 	const dilation = 1
+	var cells, mode int64 = cudnnDataDouble, cudnnDefaultMath
+	if s.arithmetic.Single() {
+		cells = cudnnDataFloat
+	}
+	if s.arithmetic == kernel.InSingle { // by default, cuDNN may round to TF32
+		mode = cudnnFMAMath
+	}
 	err = errors.Join(
-		set("SetTensor4dDescriptor", imageDescriptor, cudnnTensorNCHW, cudnnDataDouble, s.images, s.Channels, s.Height, s.Width),
-		set("SetTensor4dDescriptor", outputDescriptor, cudnnTensorNCHW, cudnnDataDouble, s.images, s.filters, s.OutHeight(), s.OutWidth()),
-		set("SetFilter4dDescriptor", filterDescriptor, cudnnDataDouble, cudnnTensorNCHW, s.filters, s.Channels, s.Rows, s.Cols),
+		set("SetTensor4dDescriptor", imageDescriptor, cudnnTensorNCHW, cells, s.images, s.Channels, s.Height, s.Width),
+		set("SetTensor4dDescriptor", outputDescriptor, cudnnTensorNCHW, cells, s.images, s.filters, s.OutHeight(), s.OutWidth()),
+		set("SetFilter4dDescriptor", filterDescriptor, cells, cudnnTensorNCHW, s.filters, s.Channels, s.Rows, s.Cols),
 		set("SetConvolution2dDescriptor", windowDescriptor, s.PadH, s.PadW, s.StrideH, s.StrideW, dilation, dilation,
-			cudnnCrossCorrelation, cudnnDataDouble))
+			cudnnCrossCorrelation, cells),
+		set("SetConvolutionMathType", windowDescriptor, mode))
 	if d.described = s; err != nil {
 		d.described = layerShape{}
 	}

@@ -3,6 +3,7 @@ package cuda
 import (
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"sync"
 
@@ -29,6 +30,14 @@ type vendor struct {
 	// What calls point to. A vendor lives on the heap, where nothing moves.
 	out     uint64
 	scalars [2]float64
+}
+
+// scalar returns the word that a library reads as v, through a pointer to a float or to a double.
+func scalar(v float64, single bool) float64 {
+	if single {
+		return math.Float64frombits(uint64(math.Float32bits(float32(v))))
+	}
+	return v
 }
 
 // vendorError reports a call that failed.

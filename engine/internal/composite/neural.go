@@ -5,6 +5,7 @@ import (
 
 	"github.com/spillway-engine/spillway/engine/internal/dense"
 	"github.com/spillway-engine/spillway/engine/internal/flow"
+	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/internal/cell"
 	"github.com/spillway-engine/spillway/internal/kernel/conv"
 )
@@ -52,7 +53,19 @@ func slide(g *flow.Graph, what conv.SlideOp, w conv.Sweep, args ...*flow.Node) *
 		t := g.TraitsOf(o, args)
 		return g.Fill(t.Rows, t.Cols, g.Const(0))
 	}
+	o.Exact = g.Runner().Single && losesWholes(o, args[0], args[len(args)-1])
 	return g.Apply(o, args...)
+}
+
+// losesWholes reports whole numbers that float32 would not get exactly. The steps of [MaxPoolBackward] must all be able to number a plane's cells.
+func losesWholes(o dense.Slide, a, b *flow.Node) bool {
+	result := flow.Wholes(o.Wholes([2]tile.Shape{a.Shape(), b.Shape()}, float64(a.Wholes()), float64(b.Wholes())))
+	switch o.Op {
+	case conv.MaxPool, conv.Locate, conv.Route:
+		return result.Wide() || a.Wholes().Wide() || flow.Wholes(o.Window.Height*o.Window.Width).Wide()
+	default:
+		return result.Wide() || result > 0 && max(a.Wholes(), b.Wholes()).WideFactor()
+	}
 }
 
 // ByChannel applies f to each channel of the images and a cell of the column bias.

@@ -10,6 +10,7 @@ import (
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/conv"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 const (
@@ -19,6 +20,8 @@ const (
 	// The vendor's library is asked from so many multiply-adds in a task on, and gets at most so many bytes.
 	leastVendorWork    = 1 << 20
 	mostVendorConvolve = 256 << 20
+	// The host adds up the gradients of at most so many images in float32.
+	mostSummedImages = 64
 )
 
 // Slide is a convolution or a pooling, or the gradient of one. A row of its arguments is an image, an output or
@@ -26,12 +29,36 @@ const (
 type Slide struct {
 	Op     conv.SlideOp
 	Window conv.Sweep
+	// Exact keeps it in float64, for whole numbers that float32 would lose.
+	Exact bool
+}
+
+// Wholes implements [op.Bounded].
+func (s Slide) Wholes(args [2]tile.Shape, first, last float64) float64 {
+	w := s.Window
+	window := float64(w.Rows * w.Cols)
+	switch s.Op {
+	case conv.Convolve:
+		return first * last * window * float64(w.Channels)
+	case conv.ConvolveData:
+		return first * last * window * float64(args[1].Rows)
+	case conv.ConvolveFilter:
+		return first * last * float64(w.OutHeight()*w.OutWidth()) * float64(args[0].Rows)
+	case conv.MaxPool:
+		return first
+	case conv.Locate:
+		return float64(w.Height * w.Width)
+	case conv.Route:
+		return first * float64(tile.CeilDiv(w.Rows, w.StrideH)*tile.CeilDiv(w.Cols, w.StrideW))
+	default:
+		return 0
+	}
 }
 
 func (s Slide) Traits(args []tile.Shape) op.Traits {
 	w, loops := s.Window, s.on(args[0], args[len(args)-1])
 	t := op.Traits{Name: s.Op.String(), Shape: tile.Sized(loops.images, w.Channels*w.OutHeight()*w.OutWidth()), Access: op.Rowwise, Reusable: true, Pure: true}
-	switch {
+	switch t.TakesSingle = !s.Exact; {
 	case s.Op == conv.ConvolveFilter:
 		t.Shape, t.Access = tile.Sized(loops.filters, w.Channels*w.Rows*w.Cols), op.SumOfRows
 		return t
@@ -53,7 +80,7 @@ func (s Slide) on(first, last tile.Shape) sliding {
 	} else if s.Op.Convolves() {
 		filters = last.Rows
 	}
-	return sliding{s.Op, s.Window, first.Rows, filters}
+	return sliding{op: s.Op, window: s.Window, images: first.Rows, filters: filters}
 }
 
 // sliding is a [Slide] under way. It is a nest of seven loops, any of which is cut into blocks
@@ -62,6 +89,7 @@ type sliding struct {
 	op              conv.SlideOp
 	window          conv.Sweep
 	images, filters int64
+	arithmetic      kernel.Arithmetic
 }
 
 // The loops. Down and across go over the outputs, or over the images where those are the result.
@@ -165,7 +193,7 @@ func (s sliding) part(b nest) (conv.Slide, [3]conv.Box) {
 	y := slideAxis{w.Height, w.OutHeight(), w.Rows, w.StrideH, w.PadH}.reachOf(b[overDown], b[overRows], s.backward())
 	x := slideAxis{w.Width, w.OutWidth(), w.Cols, w.StrideW, w.PadW}.reachOf(b[overAcross], b[overCols], s.backward())
 	k := conv.Slide{
-		Op: s.op, Images: b[overImages].n, Filters: b[overFilters].n, OutH: y.output.n, OutW: x.output.n,
+		Op: s.op, Arithmetic: s.arithmetic, Images: b[overImages].n, Filters: b[overFilters].n, OutH: y.output.n, OutW: x.output.n,
 		Area: w.Rows * w.Cols, Corner: y.image.first*w.Width + x.image.first, FullWidth: w.Width,
 		Sweep: conv.Sweep{
 			Channels: b[overChannels].n, Height: y.image.n, Width: x.image.n, Rows: b[overRows].n, Cols: b[overCols].n,
@@ -191,10 +219,17 @@ func patchCells(k *conv.Slide) float64 {
 	return float64(k.Channels*k.Rows*k.Cols) * float64(k.OutH*k.OutW)
 }
 
+// mayFold reports a sum over all images in float32. If that takes several tasks, each one's part is folded into float64.
+func (s sliding) mayFold() bool { return s.op == conv.ConvolveFilter && s.arithmetic.Single() }
+
+// footprint counts the cells that a task holds at once.
 func (s sliding) footprint(r *exec.Runner, b nest) (cells float64) {
 	k, boxes := s.part(b)
 	for _, kind := range s.tensors() {
 		cells += float64(boxes[kind].Cells())
+	}
+	if s.mayFold() {
+		cells += 2 * float64(boxes[filterTensor].Cells())
 	}
 	if r.Processor.Host {
 		cells += patchCells(&k)
@@ -204,16 +239,18 @@ func (s sliding) footprint(r *exec.Runner, b nest) (cells float64) {
 
 // chooseStep returns the size of a task. It starts from the images of one tile, and halves the loop that saves most.
 func (s sliding) chooseStep(r *exec.Runner, operands []*boxed) nest {
-	size, limit := s.whole(), min(r.WithinAlloc(r.Budget/2)/kernel.CellSize, mostSlideCells)
+	size, limit := s.whole(), min(r.WithinAlloc(r.Budget/2)/s.arithmetic.RealSize(), mostSlideCells)
 	if r.Processor.Host {
-		limit = min(limit, mostHostSlideCells)
+		if limit = min(limit, mostHostSlideCells); s.mayFold() {
+			size[overImages].n = min(s.images, mostSummedImages)
+		}
 	}
 	for i, kind := range s.tensors() {
 		if kind != filterTensor {
 			size[overImages].n = min(size[overImages].n, operands[i].TileRows)
 		}
 	}
-	if s.footprint(r, size) > float64(r.Budget/2/kernel.CellSize) {
+	if s.footprint(r, size) > float64(r.Budget/2/s.arithmetic.RealSize()) {
 		r.CutToBudget()
 	}
 	for s.footprint(r, size) > float64(limit) {
@@ -260,8 +297,20 @@ func (s Slide) Run(r *exec.Runner, out, args []tile.View) {
 	for _, arg := range args {
 		operands = append(operands, &boxed{View: arg})
 	}
+	cells := matrix.Float64
+	if r.Single && slices.ContainsFunc(operands, func(o *boxed) bool { return o.Single() }) {
+		if cells, loops.arithmetic = matrix.Float32, kernel.InSingle; r.Rounds {
+			loops.arithmetic = kernel.InTF32
+		}
+	}
+	for _, o := range operands {
+		o.cells = cells
+	}
 	size := loops.chooseStep(r, operands)
 	kept, folded := loops.loops()
+	if loops.mayFold() && slices.ContainsFunc(folded, func(loop int) bool { return size[loop] != loops.whole()[loop] }) {
+		operands[0].cells = matrix.Float64
+	}
 	r.LookAhead(2 * r.TileBytes())
 	for block := range loops.whole().steps(kept, size) {
 		accumulate := false
@@ -290,19 +339,30 @@ func (s sliding) queue(r *exec.Runner, operands []*boxed, b nest, accumulate boo
 	var cells int64
 	for i, o := range operands {
 		v, id, start := o.locate()
-		if starts[i], cells = start*kernel.CellSize, cells+o.box.Cells(); i == 0 {
+		if starts[i], cells = start, cells+o.box.Cells(); i == 0 {
 			t.Write(v, id)
 		} else {
 			t.Read(v, id)
 		}
 	}
-	workspace := t.Workspace(slideWorkspace(r, &k))
-	t.Launch(cells, func(l *gpuobject.Lease) kernel.Kernel {
+	var partBytes int64
+	if operands[0].cells != operands[1].cells {
+		partBytes = operands[0].box.Cells() * s.arithmetic.RealSize()
+	}
+	workspace, part, results := t.Workspace(slideWorkspace(r, &k)), t.Workspace(partBytes), operands[0].box.Cells()
+	t.Queue(func(l *gpuobject.Lease) {
 		k.Dst, k.A, k.Workspace = l.Buffer(0).From(starts[0]), l.Buffer(1).From(starts[1]), workspace.In(l)
 		if len(starts) > 2 {
 			k.B = l.Buffer(2).From(starts[2])
 		}
-		return &k
+		if partBytes == 0 {
+			r.Launch(&k, cells)
+			return
+		}
+		fold := &conv.Fold{Total: k.Dst, Part: part.In(l), N: results, Accumulate: accumulate}
+		k.Dst, k.Accumulate = fold.Part, false
+		r.Launch(&k, cells)
+		r.Launch(fold, 2*results)
 	})
 }
 
@@ -311,7 +371,7 @@ func slideWorkspace(r *exec.Runner, k *conv.Slide) int64 {
 	case onUnits:
 		return bytes
 	case r.Processor.Host:
-		return int64(patchCells(k)) * kernel.CellSize
+		return int64(patchCells(k)) * k.Arithmetic.RealSize()
 	case patchCells(k)*float64(k.Images*k.Filters) >= leastVendorWork:
 		return min(r.Budget/16, mostVendorConvolve)
 	}

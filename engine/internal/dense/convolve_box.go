@@ -8,13 +8,15 @@ import (
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/conv"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // boxed is a matrix whose rows are three-dimensional, and the box of it that is at hand.
 type boxed struct {
 	tile.View
 	box conv.Box
-	// packed is the box's own memory, unless the box is one run of one tile.
+	// cells is the type in which the box is worked on. packed is its own memory, unless it is one run of one tile of that type.
+	cells  matrix.Type
 	packed tile.View
 }
 
@@ -35,19 +37,20 @@ func (b *boxed) moveOn(r *exec.Runner, box conv.Box) bool {
 	r.ReleaseLater(b.packed)
 	b.box, b.packed = box, tile.View{}
 	_, _, end := b.RunAt(box.Corner)
-	if last := box.Place(box.Cells() - 1); last >= end || last-box.Corner >= box.Cells() {
+	if last := box.Place(box.Cells() - 1); last >= end || last-box.Corner >= box.Cells() || b.cells != b.Type {
 		b.packed = r.NewBlock(1, box.Cells())
+		b.packed.Type = b.cells
 	}
 	return true
 }
 
-// locate returns the tile that holds b's box, and the cell of it at which that starts.
+// locate returns the tile that holds b's box, and the byte of it at which that starts.
 func (b *boxed) locate() (v tile.View, id int, start int64) {
 	if b.packed.Matrix != nil {
 		return b.packed, 0, 0
 	}
 	id, first, _ := b.RunAt(b.box.Corner)
-	return b.View, id, b.box.Corner - first
+	return b.View, id, (b.box.Corner - first) * b.CellSize()
 }
 
 // exchange queues the copies, if any, between the tiles and the packed box. Each tile has one run of the box's cells.
@@ -57,13 +60,14 @@ func (b *boxed) exchange(r *exec.Runner, unpack bool) {
 		t, k := r.NewTask(), &conv.CopyBox{Box: b.box, First: done, Unpack: unpack}
 		done = int64(sort.Search(int(b.box.Cells()), func(i int) bool { return b.box.Place(int64(i)) >= end }))
 		k.End, k.Corner = done, k.Corner-first
-		askPacked, askTile := t.Write, t.Read
+		var dst, src exec.Ref
 		if unpack {
-			askPacked, askTile = t.Read, t.Write
+			src, dst = t.Read(b.packed, 0), t.Write(b.View, id)
+		} else {
+			dst, src = t.Write(b.packed, 0), t.Read(b.View, id)
 		}
-		packed, whole := askPacked(b.packed, 0), askTile(b.View, id)
 		t.Launch(2*(k.End-k.First), func(l *gpuobject.Lease) kernel.Kernel {
-			k.Packed, k.Tile = packed.In(l), whole.In(l)
+			k.Dst, k.Src, k.DstSingle, k.SrcSingle = dst.In(l), src.In(l), dst.Single, src.Single
 			return k
 		})
 	}

@@ -43,6 +43,14 @@ func (l layer) eachOverlap(visit func(place, weight, pixel int64)) {
 
 func zerosLike(s sheet) sheet { return sheet{s.rows, s.cols, make([]float64, len(s.cells))} }
 
+// roundingOf returns the tolerance for a sum of up to 10,000 normal terms.
+func roundingOf(g *flow.Graph) float64 {
+	if g.Runner().Single {
+		return 2e-4
+	}
+	return 1e-11
+}
+
 func checkConvolution(t *testing.T, g *flow.Graph, l layer) {
 	t.Helper()
 	pixels, weights, places := l.Height*l.Width, l.Rows*l.Cols, l.places()
@@ -59,9 +67,9 @@ func checkConvolution(t *testing.T, g *flow.Graph, l layer) {
 		}
 	})
 	xs, filters, douts := x.into(t, g), filter.into(t, g), dout.into(t, g)
-	requireSheet(t, out, sheetOf(t, g, composite.Conv2D(g, xs, filters, l.Sweep)), 1e-11, fmt.Sprint("forward ", l))
-	requireSheet(t, dx, sheetOf(t, g, composite.Conv2DBackwardData(g, filters, douts, l.Sweep)), 1e-11, fmt.Sprint("data ", l))
-	requireSheet(t, dfilter, sheetOf(t, g, composite.Conv2DBackwardFilter(g, xs, douts, l.Sweep)), 1e-11, fmt.Sprint("filter ", l))
+	requireSheet(t, out, sheetOf(t, g, composite.Conv2D(g, xs, filters, l.Sweep)), roundingOf(g), fmt.Sprint("forward ", l))
+	requireSheet(t, dx, sheetOf(t, g, composite.Conv2DBackwardData(g, filters, douts, l.Sweep)), roundingOf(g), fmt.Sprint("data ", l))
+	requireSheet(t, dfilter, sheetOf(t, g, composite.Conv2DBackwardFilter(g, xs, douts, l.Sweep)), roundingOf(g), fmt.Sprint("filter ", l))
 }
 
 func checkPooling(t *testing.T, g *flow.Graph, l layer) {
@@ -90,9 +98,9 @@ func checkPooling(t *testing.T, g *flow.Graph, l layer) {
 	}
 	xs, douts := x.into(t, g), dout.into(t, g)
 	requireSheet(t, largest, sheetOf(t, g, composite.MaxPool(g, xs, l.Sweep)), 0, fmt.Sprint("max ", l))
-	requireSheet(t, mean, sheetOf(t, g, composite.AvgPool(g, xs, l.Sweep)), 1e-11, fmt.Sprint("mean ", l))
-	requireSheet(t, dmax, sheetOf(t, g, composite.MaxPoolBackward(g, xs, douts, l.Sweep)), 1e-11, fmt.Sprint("max backward ", l))
-	requireSheet(t, dmean, sheetOf(t, g, composite.AvgPoolBackward(g, douts, l.Sweep)), 1e-11, fmt.Sprint("mean backward ", l))
+	requireSheet(t, mean, sheetOf(t, g, composite.AvgPool(g, xs, l.Sweep)), roundingOf(g), fmt.Sprint("mean ", l))
+	requireSheet(t, dmax, sheetOf(t, g, composite.MaxPoolBackward(g, xs, douts, l.Sweep)), roundingOf(g), fmt.Sprint("max backward ", l))
+	requireSheet(t, dmean, sheetOf(t, g, composite.AvgPoolBackward(g, douts, l.Sweep)), roundingOf(g), fmt.Sprint("mean backward ", l))
 }
 
 func TestWindowsAgreeWithPlainLoops(t *testing.T) {
@@ -108,7 +116,7 @@ func TestWindowsAgreeWithPlainLoops(t *testing.T) {
 			checkConvolution(t, g, l)
 			checkPooling(t, g, l)
 		}
-	})
+	}, setup{single: true}, setup{single: true, budget: 64 << 10})
 }
 
 // A budget far below what an engine takes cuts every loop of these small layers.
@@ -118,11 +126,11 @@ func TestWindowsMayBeCutAnywhere(t *testing.T) {
 	if slowRun() {
 		rounds = 8
 	}
-	for range rounds {
+	for round := range rounds {
 		upTo := func(n int64) int64 { return 1 + r.Int64N(n) }
 		l := layerOf(upTo(2), upTo(3), upTo(3), upTo(24), upTo(24), upTo(14), upTo(14), upTo(4), upTo(4), upTo(5)-1, upTo(5)-1)
 		if l.Check() == nil {
-			g := newGraph(t, dev, setup{budget: 4 << 10, tile: 256})
+			g := newGraph(t, dev, setup{budget: 4 << 10, tile: 256, single: round%4 == 3})
 			checkConvolution(t, g, l)
 			checkPooling(t, g, l)
 		}
@@ -134,7 +142,7 @@ func TestLargeConvolutionsAreRightAndRepeatable(t *testing.T) {
 	if t.Parallel(); slowRun() {
 		t.Skip("too large for a short run")
 	}
-	for _, s := range []setup{{}, {budget: 4 << 20}} {
+	for _, s := range []setup{{}, {budget: 4 << 20}, {single: true}} {
 		g := newGraph(t, devicetest.Open(t), s)
 		for _, l := range []layer{layerOf(21, 16, 8, 14, 15, 5, 3, 1, 1, 2, 1), layerOf(9, 12, 6, 41, 36, 3, 4, 2, 3, 1, 0)} {
 			checkConvolution(t, g, l)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spillway-engine/spillway/engine/internal/dense"
 	"github.com/spillway-engine/spillway/engine/internal/op"
+	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/internal/cell"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/matrix"
@@ -27,6 +28,9 @@ const (
 
 // Wide reports whole numbers that float32 may not hold.
 func (w Wholes) Wide() bool { return w > exactInSingle }
+
+// WideFactor reports whole numbers that matrix units may not multiply exactly as float32.
+func (w Wholes) WideFactor() bool { return w > exactInTF32 }
 
 // With returns the bound for some more cells.
 func (w Wholes) With(cells ...float64) Wholes {
@@ -105,6 +109,9 @@ func wholesOf(o op.Operator, t *op.Traits, args []*Node) Wholes {
 		return 0
 	}
 	x, last := args[0], args[len(args)-1]
+	if b, ok := o.(op.Bounded); ok {
+		return min(Wholes(b.Wholes([2]tile.Shape{x.Shape(), last.Shape()}, float64(x.Wholes()), float64(last.Wholes()))), exactInDouble)
+	}
 	switch sorter, sorts := o.(op.Sorter); {
 	case sorts && sorter.Picker() != nil:
 		return Wholes(x.Rows())

@@ -53,6 +53,12 @@ type Sorter interface {
 	Picker() Operator
 }
 
+// Bounded is an operator that knows how large the whole numbers of its result may be.
+type Bounded interface {
+	// Wholes takes the shapes of the first and the last argument, and the bounds for theirs. A bound is 0 for measurements.
+	Wholes(shapes [2]tile.Shape, first, last float64) float64
+}
+
 // Traits is what an operator says about itself.
 type Traits struct {
 	// Name is for people only.

@@ -28,32 +28,35 @@ struct Terms {
 
 struct Convolution {
   i64 m, n, k, depth;
-  const double *a, *b;
-  double* c;
+  const Real *a, *b;
+  Real* c;
   i64 a_step, c_step, accumulate, height, width;
   Walk by_term, by_col;
   Divisor stride_y, stride_x;
 
-  METHOD double gather(Place col, Place term, bool there) const {
+  METHOD Real gather(Place col, Place term, bool there) const {
     int y = col.y + term.y, x = col.x + term.x;
     if (SPREAD) {  // the outputs lie a stride apart
       const int down = stride_y.into(y), across = stride_x.into(x);
       there &= (y | x) >= 0 & down * (int)stride_y.by == y & across * (int)stride_x.by == x;
       y = down, x = across;
     }
-    return there & (unsigned)y < (unsigned)height & (unsigned)x < (unsigned)width ? b[col.plane + term.plane + y * (int)width + x] : 0.0;
+    return there & (unsigned)y < (unsigned)height & (unsigned)x < (unsigned)width ? b[col.plane + term.plane + y * (int)width + x] : 0;
   }
 
   METHOD int row(int i) const { return i * (int)a_step; }
   METHOD Place col(int j) const { return by_col.at(j); }
   METHOD Terms terms(int at, int end) const { return {{by_term.at(at), by_term.at(at + 1)}, {at < end, at + 1 < end}}; }
-  METHOD Two left(int row, const Terms& t) const { return {t.there[0] ? a[row + t.of[0].own] : 0.0, t.there[1] ? a[row + t.of[1].own] : 0.0}; }
+  METHOD Two left(int row, const Terms& t) const { return {t.there[0] ? a[row + t.of[0].own] : 0, t.there[1] ? a[row + t.of[1].own] : 0}; }
   METHOD Two right(Place col, const Terms& t) const { return {gather(col, t.of[0], t.there[0]), gather(col, t.of[1], t.there[1])}; }
 
-  METHOD void put(int row, Place col, double sum) const {
-    double* cell = c + (BLOCK_Y * (int)(m * n) + row * (int)c_step + col.own);
+  METHOD void put(int row, Place col, Real sum) const {
+    Real* cell = c + (BLOCK_Y * (int)(m * n) + row * (int)c_step + col.own);
     *cell = accumulate ? *cell + sum : sum;
   }
 };
 
-BOUNDED_KERNEL(256, 2) convolution(IN_PLACE Convolution p) { multiply_in_warps(p); }
+BOUNDED_KERNEL(256, 2) convolution(IN_PLACE Convolution p) {
+  AWAIT_EARLIER();
+  multiply_in_warps(p);
+}

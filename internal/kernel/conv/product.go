@@ -15,8 +15,6 @@ var productSource string
 //go:embed warps.cu
 var warpsSource string
 
-var addPartsCode = kernel.Load("add_parts", slideSource)
-
 // walk is the terms or the columns of a convolution as a product. They count planes of height x width cells.
 // Each moves through the right factor by steps, and through the left factor or the result by ownStep for a plane.
 type walk struct {
@@ -58,12 +56,18 @@ func (s *Slide) multiplies() bool {
 
 // tiling is the part of a product that a block takes: tm x 16 rows and wn x 32 columns. See warps.cu.
 type tiling struct {
-	tm, wn int64
-	spread bool
+	tm, wn     int64
+	spread     bool
+	arithmetic kernel.Arithmetic
+	// stretch, unless it is 0, is how many terms a warp sums at a time.
+	stretch int64
 }
 
+// A warp that has more than longSum terms of float32 sums them in stretches.
+const longSum, stretchTerms = 1024, 256
+
 func (s *Slide) tiling(p product) tiling {
-	t := tiling{tm: min(kernel.CeilDiv(p.rows, 16), 2), wn: 2, spread: s.Op == ConvolveData && s.StrideH*s.StrideW > 1}
+	t := tiling{tm: min(kernel.CeilDiv(p.rows, 16), 2), wn: 2, spread: s.Op == ConvolveData && s.StrideH*s.StrideW > 1, arithmetic: s.Arithmetic}
 	if s.Op == ConvolveFilter {
 		t.wn = 1
 	} else if p.terms.count() < 128 {
@@ -81,8 +85,8 @@ var productCodes sync.Map // by tiling
 func (t tiling) code() *kernel.Code {
 	code, ok := productCodes.Load(t)
 	if !ok {
-		head := fmt.Sprintf("enum { TM = %d, WN = %d, SPREAD = %t };\n", t.tm, t.wn, t.spread)
-		code, _ = productCodes.LoadOrStore(t, kernel.Generated("convolution", head+warpsSource+productSource))
+		head := fmt.Sprintf("enum { TM = %d, WN = %d, SPREAD = %t, STRETCH = %d };\n", t.tm, t.wn, t.spread, t.stretch)
+		code, _ = productCodes.LoadOrStore(t, awaiting(kernel.Generated("convolution", head+t.arithmetic.Source()+warpsSource+productSource)))
 	}
 	return code.(*kernel.Code)
 }
@@ -91,7 +95,7 @@ func (t tiling) code() *kernel.Code {
 func (s *Slide) parts(p product, room int64) int64 {
 	const leastTerms, blocksPerUnit = 512, 2
 	wanted := min(blocksPerUnit*int64(s.Units)/s.tiling(p).blocks(p), p.terms.count()/leastTerms)
-	return max(1, min(wanted, room/(p.rows*p.cols.count()*kernel.CellSize)))
+	return max(1, min(wanted, room/(p.rows*p.cols.count()*s.Arithmetic.RealSize())))
 }
 
 // UnitsWorkspace returns the bytes of workspace, within a limit, that the matrix units can use. It reports false if they will not run s.
@@ -101,7 +105,7 @@ func (s *Slide) UnitsWorkspace(limit int64) (int64, bool) {
 	}
 	p := s.product()
 	if parts := s.parts(p, limit); parts > 1 {
-		return parts * p.rows * p.cols.count() * kernel.CellSize, true
+		return parts * p.rows * p.cols.count() * s.Arithmetic.RealSize(), true
 	}
 	return 0, true
 }
@@ -121,6 +125,9 @@ func (s *Slide) multiplyOnGPU(g kernel.GPU) error {
 	if parts > 1 {
 		dst = s.Workspace
 	}
+	if s.Arithmetic.Single() && terms/parts/(8/t.wn) > longSum {
+		t.stretch = stretchTerms
+	}
 	args := append(make([]kernel.Arg, 0, 48), kernel.Ints(p.rows, p.cols.count(), terms, kernel.CeilDiv(terms, 8*parts)*8)...)
 	args = append(args, kernel.Pointer(left), kernel.Pointer(right), kernel.Pointer(dst), kernel.Int(p.leftStep), kernel.Int(p.resultStep),
 		kernel.Bool(s.Accumulate && parts == 1), kernel.Int(p.height), kernel.Int(p.width))
@@ -131,7 +138,7 @@ func (s *Slide) multiplyOnGPU(g kernel.GPU) error {
 	if err := g.Launch(t.code(), shape, appendDivisors(args, s.StrideH, s.StrideW)...); err != nil || parts == 1 {
 		return err
 	}
-	return kernel.LaunchEach(g, addPartsCode, cells, kernel.Pointers(s.Dst, dst), kernel.Ints(parts, cells), []kernel.Arg{kernel.Bool(s.Accumulate)})
+	return kernel.LaunchEach(g, codesOf(s.Arithmetic.Single()).addParts, cells, kernel.Pointers(s.Dst, dst), kernel.Ints(parts, cells), []kernel.Arg{kernel.Bool(s.Accumulate)})
 }
 
 // appendDivisors appends, for each number, what divides by it with a multiplication and a shift. That is exact below 2^31.

@@ -77,12 +77,40 @@ func (op SlideOp) String() string {
 // Convolves reports an op that has filters.
 func (op SlideOp) Convolves() bool { return op <= ConvolveFilter }
 
-var (
-	convolveCodes = [...]*kernel.Code{kernel.Load("convolve", slideSource), kernel.Load("convolve_data", slideSource), kernel.Load("convolve_filter", slideSource)}
-	poolCode      = kernel.Load("pool", slideSource)
-	unpoolCode    = kernel.Load("unpool", slideSource)
-	copyBoxCode   = kernel.Load("copy_box", slideSource)
-)
+// codes is the entry points of slide.cu for one type of cell.
+type codes struct {
+	convolve                        [3]*kernel.Code
+	pool, unpool, copyBox, addParts *kernel.Code
+}
+
+var doubleCodes, singleCodes = loadCodes(false), loadCodes(true)
+
+func load(entry string, single bool) *kernel.Code {
+	return kernel.Load(entry, "typedef "+kernel.TypeName(single)+" Real;\n", slideSource)
+}
+
+func loadCodes(single bool) *codes {
+	return &codes{
+		convolve: [...]*kernel.Code{load("convolve", single), load("convolve_data", single), load("convolve_filter", single)},
+		pool:     awaiting(load("pool", single)), unpool: awaiting(load("unpool", single)),
+		copyBox: load("copy_box", single), addParts: awaiting(load("add_parts", single)),
+	}
+}
+
+func awaiting(code *kernel.Code) *kernel.Code {
+	code.Awaits = true
+	return code
+}
+
+func codesOf(single bool) *codes {
+	if single {
+		return singleCodes
+	}
+	return doubleCodes
+}
+
+// poolPlanes is PLANES in slide.cu.
+const poolPlanes = 4
 
 // Slide is a convolution or a pooling of packed operands, each of fewer than 2^31 cells. It may be a
 // part of a larger one: then its padding may be negative, and OutH and OutW need not follow from its Sweep.
@@ -91,6 +119,8 @@ type Slide struct {
 	Sweep
 	Images, Filters, OutH, OutW int64
 	Dst, A, B                   memory.Buffer
+	// Arithmetic also says whether all cells are float32, of which a plane that Locate numbers then has at most 2^24.
+	Arithmetic kernel.Arithmetic
 	// Accumulate folds the result into what Dst holds.
 	Accumulate bool
 	// Area is the cells in the whole pool. Corner is the place of this part's first cell in a whole plane, which is FullWidth wide.
@@ -136,24 +166,24 @@ func (s *Slide) OnGPU(g kernel.GPU) error {
 	}
 	args := []kernel.Arg{kernel.Pointer(s.Dst), kernel.Pointer(s.A), kernel.Pointer(s.B), kernel.Int(int64(s.Op)), kernel.Bool(s.Accumulate)}
 	for _, v := range []int64{
-		s.Images, s.Filters, s.Channels, s.Height, s.Width, s.Rows, s.Cols, s.StrideH, s.StrideW, s.PadH, s.PadW, s.OutH, s.OutW, s.Corner, s.FullWidth,
+		s.Images, s.Filters, s.Channels, s.Height, s.Width, s.Rows, s.Cols, s.StrideH, s.StrideW, s.PadH, s.PadW, s.OutH, s.OutW, s.Corner, s.FullWidth, s.Area,
 	} {
 		args = append(args, kernel.Int(v))
 	}
-	args = append(args, kernel.Double(float64(s.Area)))
+	code, groups := codesOf(s.Arithmetic.Single()), kernel.CeilDiv(s.Images*s.Channels, poolPlanes)
 	pixels, places := s.Images*s.Channels*s.Height*s.Width, s.Images*s.OutH*s.OutW
 	switch s.Op {
 	case Convolve:
-		return g.Launch(convolveCodes[s.Op], kernel.GridFor(places*s.Filters), args...)
+		return g.Launch(code.convolve[s.Op], kernel.GridFor(places*s.Filters), args...)
 	case ConvolveData:
-		return g.Launch(convolveCodes[s.Op], kernel.GridFor(pixels), args...)
+		return g.Launch(code.convolve[s.Op], kernel.GridFor(pixels), args...)
 	case ConvolveFilter:
 		lanes := lanesFor(places)
-		return g.Launch(convolveCodes[s.Op], kernel.GridFor(s.Filters*s.Channels*s.Rows*s.Cols*lanes), append(args, kernel.Int(lanes))...)
+		return g.Launch(code.convolve[s.Op], kernel.GridFor(s.Filters*s.Channels*s.Rows*s.Cols*lanes), append(args, kernel.Int(lanes))...)
 	case AvgSpread, Route:
-		return g.Launch(unpoolCode, kernel.GridFor(pixels), args...)
+		return g.Launch(code.unpool, kernel.GridFor(groups*s.Height*s.Width), args...)
 	default:
-		return g.Launch(poolCode, kernel.GridFor(places*s.Channels), args...)
+		return g.Launch(code.pool, kernel.GridFor(groups*s.OutH*s.OutW), args...)
 	}
 }
 
@@ -166,54 +196,4 @@ func lanesFor(terms int64) int64 {
 		return 32
 	}
 	return kernel.BlockThreads
-}
-
-// Box is a range of a four-dimensional row-major array.
-type Box struct {
-	// Corner is the place of its first cell, Size its extent, and Steps the distances along the first three axes.
-	Corner int64
-	Size   [4]int64
-	Steps  [3]int64
-}
-
-// Cells returns the number of cells in the box.
-func (b Box) Cells() int64 { return b.Size[0] * b.Size[1] * b.Size[2] * b.Size[3] }
-
-// Place returns the place in the array of the box's ith cell.
-func (b Box) Place(i int64) int64 {
-	line := i / b.Size[3]
-	plane := line / b.Size[2]
-	return b.Corner + plane/b.Size[1]*b.Steps[0] + plane%b.Size[1]*b.Steps[1] + line%b.Size[2]*b.Steps[2] + i%b.Size[3]
-}
-
-// CopyBox copies the cells First to End-1 of a box from a tile to their places in Packed, or back.
-// The box's places count from the start of the tile.
-type CopyBox struct {
-	Box
-	Packed, Tile memory.Buffer
-	First, End   int64
-	Unpack       bool
-}
-
-// Name implements [kernel.Kernel].
-func (*CopyBox) Name() string { return "copy" }
-
-// OnHost implements [kernel.Kernel].
-func (c *CopyBox) OnHost(h kernel.Host) error {
-	packed, tile := kernel.Cells(h, c.Packed), kernel.Cells(h, c.Tile)
-	for i := c.First; i < c.End; {
-		n := min(c.Size[3]-i%c.Size[3], c.End-i)
-		src, dst := tile[c.Place(i):][:n], packed[i:][:n]
-		if c.Unpack {
-			src, dst = dst, src
-		}
-		i += int64(copy(dst, src))
-	}
-	return nil
-}
-
-// OnGPU implements [kernel.Kernel].
-func (c *CopyBox) OnGPU(g kernel.GPU) error {
-	return g.Launch(copyBoxCode, kernel.GridFor(c.End-c.First), kernel.Pointer(c.Packed), kernel.Pointer(c.Tile), kernel.Bool(c.Unpack), kernel.Int(c.First), kernel.Int(c.End),
-		kernel.Int(c.Corner), kernel.Int(c.Size[1]), kernel.Int(c.Size[2]), kernel.Int(c.Size[3]), kernel.Int(c.Steps[0]), kernel.Int(c.Steps[1]), kernel.Int(c.Steps[2]))
 }

@@ -5,10 +5,25 @@ import (
 
 	"github.com/spillway-engine/spillway/internal/cell"
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/memory"
 )
+
+type float interface{ float32 | float64 }
+
+func cellsOf[T float](h kernel.Host, b memory.Buffer) []T { return memory.View[T](h.Bytes(b)) }
+
+// hostSlide is a [Slide] on cells of one type.
+type hostSlide[T float] struct{ *Slide }
 
 // OnHost implements [kernel.Kernel].
 func (s *Slide) OnHost(h kernel.Host) error {
+	if s.Arithmetic.Single() {
+		return hostSlide[float32]{s}.run(h)
+	}
+	return hostSlide[float64]{s}.run(h)
+}
+
+func (s hostSlide[T]) run(h kernel.Host) error {
 	if s.Op.Convolves() {
 		for image := range s.Images {
 			if err := s.convolveImage(h, image); err != nil {
@@ -17,11 +32,11 @@ func (s *Slide) OnHost(h kernel.Host) error {
 		}
 		return nil
 	}
-	dst, a, b := kernel.Cells(h, s.Dst), kernel.Cells(h, s.A), kernel.Cells(h, s.B)
+	dst, a, b := cellsOf[T](h, s.Dst), cellsOf[T](h, s.A), cellsOf[T](h, s.B)
 	pixels, places := s.Height*s.Width, s.OutH*s.OutW
 	kernel.Split(h, s.Images*s.Channels, places*s.Rows*s.Cols, func(first, end int64) {
 		for plane := first; plane < end; plane++ {
-			var second []float64
+			var second []T
 			if len(b) > 0 {
 				second = b[plane*places:]
 			}
@@ -36,37 +51,41 @@ func (s *Slide) OnHost(h kernel.Host) error {
 }
 
 // convolveImage does one image as a product with its patches: a row for each weight of a filter, a column for each place.
-func (s *Slide) convolveImage(h kernel.Host, image int64) error {
+func (s hostSlide[T]) convolveImage(h kernel.Host, image int64) error {
 	weights, places, pixels := s.Channels*s.Rows*s.Cols, s.OutH*s.OutW, s.Channels*s.Height*s.Width
 	patches := kernel.View{Buffer: s.Workspace, Stride: places}
+	single := s.Arithmetic.Single()
+	outputs := func(b memory.Buffer) kernel.View {
+		return kernel.View{Buffer: b.From(image * s.Filters * places * s.Arithmetic.RealSize()), Stride: places}
+	}
 	switch s.Op {
 	case ConvolveData:
-		out := kernel.View{Buffer: s.A, Stride: places}.At(image*s.Filters, 0)
-		if err := h.Gemm(&kernel.Gemm{M: weights, N: places, K: s.Filters, A: kernel.View{Buffer: s.B, Stride: weights}, TransA: true, B: out, C: patches}); err != nil {
+		if err := h.Gemm(&kernel.Gemm{M: weights, N: places, K: s.Filters, A: kernel.View{Buffer: s.B, Stride: weights}, TransA: true, B: outputs(s.A), C: patches, Single: single}); err != nil {
 			return err
 		}
-		dst := kernel.Cells(h, s.Dst)[image*pixels:][:pixels]
+		dst := cellsOf[T](h, s.Dst)[image*pixels:][:pixels]
 		if !s.Accumulate {
 			clear(dst)
 		}
 		s.eachPatchRow(h, dst, s.addPatchRow)
 		return nil
 	case ConvolveFilter:
-		s.eachPatchRow(h, kernel.Cells(h, s.A)[image*pixels:], s.fillPatchRow)
-		out := kernel.View{Buffer: s.B, Stride: places}.At(image*s.Filters, 0)
+		s.eachPatchRow(h, cellsOf[T](h, s.A)[image*pixels:], s.fillPatchRow)
 		return h.Gemm(&kernel.Gemm{
-			M: s.Filters, N: weights, K: places, A: out, B: patches, TransB: true, C: kernel.View{Buffer: s.Dst, Stride: weights}, Accumulate: s.Accumulate || image > 0,
+			M: s.Filters, N: weights, K: places, A: outputs(s.B), B: patches, TransB: true, C: kernel.View{Buffer: s.Dst, Stride: weights},
+			Accumulate: s.Accumulate || image > 0, Single: single,
 		})
 	default:
-		s.eachPatchRow(h, kernel.Cells(h, s.A)[image*pixels:], s.fillPatchRow)
-		out := kernel.View{Buffer: s.Dst, Stride: places}.At(image*s.Filters, 0)
-		return h.Gemm(&kernel.Gemm{M: s.Filters, N: places, K: weights, A: kernel.View{Buffer: s.B, Stride: weights}, B: patches, C: out, Accumulate: s.Accumulate})
+		s.eachPatchRow(h, cellsOf[T](h, s.A)[image*pixels:], s.fillPatchRow)
+		return h.Gemm(&kernel.Gemm{
+			M: s.Filters, N: places, K: weights, A: kernel.View{Buffer: s.B, Stride: weights}, B: patches, C: outputs(s.Dst), Accumulate: s.Accumulate, Single: single,
+		})
 	}
 }
 
 // eachPatchRow visits each row of the patches with its channel's plane, and the cell of that which its first column holds.
-func (s *Slide) eachPatchRow(h kernel.Host, image []float64, visit func(row, plane []float64, top, left int64)) {
-	patches, places := kernel.Cells(h, s.Workspace), s.OutH*s.OutW
+func (s hostSlide[T]) eachPatchRow(h kernel.Host, image []T, visit func(row, plane []T, top, left int64)) {
+	patches, places := cellsOf[T](h, s.Workspace), s.OutH*s.OutW
 	kernel.Split(h, s.Channels, s.Rows*s.Cols*places, func(first, end int64) {
 		for channel := first; channel < end; channel++ {
 			for r := range s.Rows {
@@ -84,7 +103,7 @@ func within(start, stride, count, size int64) (first, end int64) {
 	return first, max(first, min(count, kernel.CeilDiv(max(0, size-start), stride)))
 }
 
-func (s *Slide) fillPatchRow(row, plane []float64, top, left int64) {
+func (s hostSlide[T]) fillPatchRow(row, plane []T, top, left int64) {
 	above, below := within(top, s.StrideH, s.OutH, s.Height)
 	first, end := within(left, s.StrideW, s.OutW, s.Width)
 	if below-above < s.OutH || end-first < s.OutW {
@@ -102,7 +121,7 @@ func (s *Slide) fillPatchRow(row, plane []float64, top, left int64) {
 	}
 }
 
-func (s *Slide) addPatchRow(row, plane []float64, top, left int64) {
+func (s hostSlide[T]) addPatchRow(row, plane []T, top, left int64) {
 	above, below := within(top, s.StrideH, s.OutH, s.Height)
 	first, end := within(left, s.StrideW, s.OutW, s.Width)
 	for y, stride := above, int(s.StrideW); y < below && first < end; y++ {
@@ -121,7 +140,7 @@ func (s *Slide) patchAt(y, x int64) patch {
 	return patch{max(top, 0), min(top+s.Rows, s.Height), max(left, 0), min(left+s.Cols, s.Width)}
 }
 
-func (s *Slide) pool(dst, plane, maxima []float64) {
+func (s hostSlide[T]) pool(dst, plane, maxima []T) {
 	for y := range s.OutH {
 		for x := range s.OutW {
 			at, p := y*s.OutW+x, s.patchAt(y, x)
@@ -129,45 +148,45 @@ func (s *Slide) pool(dst, plane, maxima []float64) {
 			switch s.Op {
 			case MaxPool:
 				if value = s.largest(plane, p); s.Accumulate {
-					value = cell.Larger(dst[at], value)
+					value = cell.Larger(float64(dst[at]), value)
 				}
 			case Locate:
 				if value = s.locate(plane, p, maxima[at]); s.Accumulate {
-					value = min(dst[at], value)
+					value = min(float64(dst[at]), value)
 				}
 			default:
 				if value = s.total(plane, p) / float64(s.Area); s.Accumulate {
-					value += dst[at]
+					value += float64(dst[at])
 				}
 			}
-			dst[at] = value
+			dst[at] = T(value)
 		}
 	}
 }
 
-func (s *Slide) largest(plane []float64, p patch) float64 {
-	value := math.Inf(-1)
+func (s hostSlide[T]) largest(plane []T, p patch) float64 {
+	value := T(math.Inf(-1))
 	for y := p.top; y < p.bottom; y++ {
 		for x := p.left; x < p.right; x++ {
 			value = max(value, plane[y*s.Width+x])
 		}
 	}
-	return value
+	return float64(value)
 }
 
-func (s *Slide) total(plane []float64, p patch) (sum float64) {
+func (s hostSlide[T]) total(plane []T, p patch) (sum float64) {
 	for y := p.top; y < p.bottom; y++ {
 		for x := p.left; x < p.right; x++ {
-			sum += plane[y*s.Width+x]
+			sum += float64(plane[y*s.Width+x])
 		}
 	}
 	return sum
 }
 
-func (s *Slide) locate(plane []float64, p patch, wanted float64) float64 {
+func (s hostSlide[T]) locate(plane []T, p patch, wanted T) float64 {
 	for y := p.top; y < p.bottom; y++ {
 		for x := p.left; x < p.right; x++ {
-			if v := plane[y*s.Width+x]; v == wanted || math.IsNaN(v) {
+			if v := plane[y*s.Width+x]; v == wanted || math.IsNaN(float64(v)) {
 				return float64(s.Corner + y*s.FullWidth + x)
 			}
 		}
@@ -175,7 +194,7 @@ func (s *Slide) locate(plane []float64, p patch, wanted float64) float64 {
 	return math.Inf(1)
 }
 
-func (s *Slide) unpool(plane, out, places []float64) {
+func (s hostSlide[T]) unpool(plane, out, places []T) {
 	if !s.Accumulate {
 		clear(plane)
 	}
@@ -185,8 +204,8 @@ func (s *Slide) unpool(plane, out, places []float64) {
 			for y := p.top; y < p.bottom; y++ {
 				for x := p.left; x < p.right; x++ {
 					if s.Op == AvgSpread {
-						plane[y*s.Width+x] += out[at] / float64(s.Area)
-					} else if places[at] == float64(s.Corner+y*s.FullWidth+x) {
+						plane[y*s.Width+x] += out[at] / T(s.Area)
+					} else if places[at] == T(s.Corner+y*s.FullWidth+x) {
 						plane[y*s.Width+x] += out[at]
 					}
 				}
