@@ -99,10 +99,18 @@ func (m *machine) run(l layout, part, chunk int64) {
 
 // stripCells returns the cells of a strip.
 func (p *Program) stripCells() int64 {
-	if slices.ContainsFunc(p.Instrs, func(in Instr) bool { return in.Span == PerCell && !in.Single }) || p.Single == 0 {
-		return stripBytes / 8
+	if AllSingle(p.Instrs) {
+		return stripBytes / 4
 	}
-	return stripBytes / 4
+	return stripBytes / 8
+}
+
+// AllSingle reports instructions that have values for each cell, all of which are float32.
+func AllSingle(instrs []Instr) bool {
+	some := func(single bool) bool {
+		return slices.ContainsFunc(instrs, func(in Instr) bool { return in.Span == PerCell && in.Single == single })
+	}
+	return some(true) && !some(false)
 }
 
 // prepare clears the registers and totals, and computes the values that no row changes.
@@ -178,14 +186,14 @@ func operandOf[T vector.Float](m *machine, index uint8) []T {
 }
 
 func (m *machine) compute(reg *register, in *Instr) {
-	reg.forget()
+	reg.cells, reg.wide = vector.Cells{}, vector.Cells{}
 	switch {
 	case in.loads() && m.launch.Program.single(in.Index):
 		load[float32](m, reg, in)
 	case in.loads():
 		load[float64](m, reg, in)
 	case in.Func == cell.Single:
-		reg.singles.cells = valueOf[float32](m, in.Args[0], in.Span)
+		reg.cells.Singles = valueOf[float32](m, in.Args[0], in.Span)
 	case in.Op == OpMap && in.Single:
 		mapCells(m, room[float32](m, reg), in)
 	case in.Op == OpMap:
@@ -205,20 +213,20 @@ func (m *machine) compute(reg *register, in *Instr) {
 	case in.Op == OpScan:
 		m.scan(room[float64](m, reg), in)
 	}
-	if in.Single && reg.singles.cells == nil { // it was made in float64, and every reader must see it rounded
-		convert[float32](m, reg)
-		reg.doubles.cells = nil
+	if in.Single && reg.cells.Singles == nil { // it was made in float64, and every reader must see it rounded
+		vector.Convert(room[float32](m, reg), reg.cells.Doubles)
+		reg.cells.Doubles = nil
 	}
 }
 
 func load[T vector.Float](m *machine, reg *register, in *Instr) {
 	switch {
 	case in.Op == OpLoadWindow:
-		formOf[T](reg).cells = moveWindow(m, in.Index, in.window(), room[T](m, reg), false)
+		*vector.In[T](&reg.cells) = moveWindow(m, in.Index, in.window(), room[T](m, reg), false)
 	case m.launch.Program.readsPacked(*in):
 		loadPacked(m, room[T](m, reg), in.Index)
 	default:
-		formOf[T](reg).cells = stripOf[T](m, in.Index, in.Span)
+		*vector.In[T](&reg.cells) = stripOf[T](m, in.Index, in.Span)
 	}
 }
 

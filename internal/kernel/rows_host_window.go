@@ -7,7 +7,7 @@ import (
 
 // moveWindow stores the strip's cells in a window, or else returns the window's, which it may have put into cells.
 func moveWindow[T vector.Float](m *machine, index uint8, w Window, cells []T, store bool) []T {
-	pitch, split := int(m.registers[w.Pitch].doubles.cells[0]), int(m.registers[w.Split].doubles.cells[0])
+	pitch, split := int(m.registers[w.Pitch].cells.Doubles[0]), int(m.registers[w.Split].cells.Doubles[0])
 	width := len(cells) / m.rows
 	for done := 0; done < m.rows; {
 		operand, row, rows := int(index), m.row+done, m.rows-done

@@ -34,6 +34,7 @@
 #define GREATEST ·greatest64
 #define FILL ·fill64
 #define SPREAD ·spread64
+#define INTERLEAVE ·interleave64
 
 #define FROM_DOUBLE(from, x) VMOVSD from, x
 #define TO_DOUBLE(x)
@@ -41,6 +42,9 @@
 #define ACROSS(op, x) VPERMILPD $1, x, X1; op X1, x, x
 #define LOG_SERIES \
 	VMOVUPD FIGURE(17), Y5; VMOVUPD FIGURE(16), Y6; FMA213 FIGURE(15), Y4, Y5; FMA213 FIGURE(14), Y4, Y6; FMA213 FIGURE(13), Y4, Y5
+#define QUARTET(at, a, b, c, d) \
+	HALVES(a, c, X0, Y0); HALVES(b, d, X1, Y1); VUNPCKLPD Y1, Y0, Y2; VUNPCKHPD Y1, Y0, Y3; VMOVUPD Y2, at(DI); VMOVUPD Y3, at(DI)(DX*1)
+#define TRANSPOSE QUARTET(0, SI, BX, R8, R9); QUARTET(32, R10, R11, R12, R13); LEAQ (DI)(DX*2), DI
 
 #include "loops_amd64.h"
 #include "block_amd64.h"

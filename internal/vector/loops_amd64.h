@@ -167,6 +167,22 @@ loop:
 	VZEROUPPER
 	RET
 
+// Loads 16 bytes from each of two rows into the halves of a register.
+#define HALVES(low, high, x, y) VMOVUPS (low)(AX*SIZE), x; VINSERTF128 $1, (high)(AX*SIZE), y, y
+
+TEXT INTERLEAVE(SB), NOSPLIT, $0-32
+	MOVQ   dst+0(FP), DI
+	IMUL3Q $SIZE, pitch+8(FP), DX
+	MOVQ   rows+16(FP), AX
+	MOVQ   cols+24(FP), CX
+	MOVQ (AX), SI; MOVQ 24(AX), BX; MOVQ 48(AX), R8; MOVQ 72(AX), R9; MOVQ 96(AX), R10; MOVQ 120(AX), R11; MOVQ 144(AX), R12; MOVQ 168(AX), R13
+	XORQ   AX, AX
+
+loop:
+	TRANSPOSE // 16 bytes of each row
+	NEXT((LANES/2))
+	RET
+
 #define FIGURE(i) (32*i)(DX)
 
 // Loads Y0, and marks in Y14 the lanes that lie outside the first two figures.

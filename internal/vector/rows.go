@@ -1,6 +1,9 @@
 package vector
 
-import "math"
+import (
+	"math"
+	"unsafe"
+)
 
 // These take many short rows in one call. A matrix has a row for each cell of the vector that goes with it.
 
@@ -74,5 +77,23 @@ func RowGreatest(dst, x []float32, width int) {
 	}
 	for row := range dst {
 		dst[row] = float32(Greatest(x[row*width:][:width], math.Inf(-1)))
+	}
+}
+
+// Interleave writes the transpose of eight equally long rows to dst, whose rows are pitch apart.
+func Interleave[To, From Float](dst []To, pitch int, rows *[8][]From) {
+	cols, n := len(rows[0]), 0
+	if wide && Single[To]() == Single[From]() && cols >= 4 {
+		n = cols &^ 3
+		if _ = dst[(n-1)*pitch+7]; Single[To]() {
+			interleave32(first[float32](dst), pitch, (*[8][]float32)(unsafe.Pointer(rows)), n)
+		} else {
+			interleave64(first[float64](dst), pitch, (*[8][]float64)(unsafe.Pointer(rows)), n)
+		}
+	}
+	for i, row := range rows {
+		for col := n; col < cols; col++ {
+			dst[col*pitch+i] = To(row[col])
+		}
 	}
 }

@@ -52,3 +52,22 @@ func TestRowsAreReducedAtEveryWidth(t *testing.T) {
 		}
 	})
 }
+
+func TestInterleaveAtEveryWidth(t *testing.T) {
+	inEachForm(t, interleaves[float64, float64], interleaves[float32, float32], interleaves[float64, float32])
+}
+
+func interleaves[To, From Float](t *testing.T) {
+	const pitch = 11
+	for cols := range 14 {
+		var rows [8][]From
+		got, want := make([]To, 15*pitch), make([]To, 15*pitch)
+		for i := range rows {
+			for col := range cols {
+				rows[i], want[col*pitch+i] = append(rows[i], From(100*i+col+1)), To(100*i+col+1)
+			}
+		}
+		Interleave(got, pitch, &rows)
+		require.Equal(t, want, got)
+	}
+}

@@ -34,12 +34,17 @@
 #define GREATEST ·greatest32
 #define FILL ·fill32
 #define SPREAD ·spread32
+#define INTERLEAVE ·interleave32
 
 #define FROM_DOUBLE(from, x) VMOVSD from, x; VCVTSD2SS x, x, x
 #define TO_DOUBLE(x) VCVTSS2SD x, x, x
 #define HALVE_TO_DOUBLES VEXTRACTF128 $1, Y0, X1; VCVTPS2PD X0, Y0; VCVTPS2PD X1, Y1; VADDPD Y1, Y0, Y0
 #define ACROSS(op, x) VPERMILPD $1, x, X1; op X1, x, x; VMOVSHDUP x, X1; op X1, x, x
 #define LOG_SERIES VMOVUPS FIGURE(13), Y5; VMOVUPS FIGURE(14), Y6
+#define TWO_COLUMNS(a, b) VUNPCKLPD b, a, Y0; VUNPCKHPD b, a, Y1; VMOVUPS Y0, (DI); VMOVUPS Y1, (DI)(DX*1); LEAQ (DI)(DX*2), DI
+#define TRANSPOSE \
+	HALVES(SI, R10, X0, Y0); HALVES(BX, R11, X1, Y1); HALVES(R8, R12, X2, Y2); HALVES(R9, R13, X3, Y3); \
+	VUNPCKLPS Y1, Y0, Y4; VUNPCKLPS Y3, Y2, Y5; VUNPCKHPS Y1, Y0, Y6; VUNPCKHPS Y3, Y2, Y7; TWO_COLUMNS(Y4, Y5); TWO_COLUMNS(Y6, Y7)
 
 #include "loops_amd64.h"
 #include "block_amd64.h"

@@ -13,6 +13,29 @@ func Single[T Float]() bool { return unsafe.Sizeof(T(0)) == 4 }
 // As returns x under another name for its type. To and From must be the same.
 func As[To, From Float](x []From) []To { return *(*[]To)(unsafe.Pointer(&x)) }
 
+// Cells is a run of cells in either type, or in both.
+type Cells struct {
+	Singles []float32
+	Doubles []float64
+}
+
+// In returns the field of c that has the type T.
+func In[T Float](c *Cells) *[]T {
+	if Single[T]() {
+		return (*[]T)(unsafe.Pointer(&c.Singles))
+	}
+	return (*[]T)(unsafe.Pointer(&c.Doubles))
+}
+
+// FromOther fills dst from the field of c that has the other type.
+func FromOther[T Float](dst []T, c *Cells) {
+	if Single[T]() {
+		Convert(dst, c.Doubles)
+	} else {
+		Convert(dst, c.Singles)
+	}
+}
+
 const registerBytes = 32
 
 // lanes returns the number of cells in a register.

@@ -109,3 +109,11 @@ func block64(c, a, b *float64, k *block)
 
 //go:noescape
 func block32(c, a, b *float32, k *block)
+
+// These take a positive multiple of four columns.
+
+//go:noescape
+func interleave64(dst *float64, pitch int, rows *[8][]float64, cols int)
+
+//go:noescape
+func interleave32(dst *float32, pitch int, rows *[8][]float32, cols int)

@@ -16,15 +16,12 @@ type hostMatrix struct {
 	stride int
 }
 
-// direct reports rows that can be used where they lie.
-func (m *hostMatrix) direct() bool { return !m.Across && !m.Single }
-
-func storedRow[T float32 | float64](m *hostMatrix, row int) []T {
+func storedRow[T vector.Float](m *hostMatrix, row int) []T {
 	return memory.View[T](m.tiles[row>>m.shift])[row&(1<<m.shift-1)*m.stride:]
 }
 
 // read copies a range of the operand, or with flip its transpose, to rows that are pitch cells apart.
-func (m *hostMatrix) read(dst []float64, pitch int, flip bool, top, left, rows, cols int) {
+func read[T vector.Float](m *hostMatrix, dst []T, pitch int, flip bool, top, left, rows, cols int) {
 	if m.Across {
 		flip, top, left, rows, cols = !flip, left, top, cols, rows
 	}
@@ -35,38 +32,36 @@ func (m *hostMatrix) read(dst []float64, pitch int, flip bool, top, left, rows, 
 	}
 }
 
-func readStored[T float32 | float64](m *hostMatrix, dst []float64, pitch int, flip bool, top, left, rows, cols int) {
+func readStored[From, To vector.Float](m *hostMatrix, dst []To, pitch int, flip bool, top, left, rows, cols int) {
+	var band [8][]From
 	row := 0
-	for ; flip && row+4 <= rows; row += 4 {
-		for next := row + rowsAhead; next < min(row+rowsAhead+4, rows); next++ {
-			vector.Prefetch(memory.Bytes(storedRow[T](m, top+next)[left:][:cols]))
+	for ; flip && row+len(band) <= rows; row += len(band) {
+		for i := range band {
+			band[i] = storedRow[From](m, top+row+i)[left:][:cols]
+			if next := row + i + rowsAhead; next < rows {
+				vector.Prefetch(memory.Bytes(storedRow[From](m, top+next)[left:][:cols]))
+			}
 		}
-		a, b := storedRow[T](m, top+row)[left:][:cols], storedRow[T](m, top+row+1)[left:][:cols]
-		c, d := storedRow[T](m, top+row+2)[left:][:cols], storedRow[T](m, top+row+3)[left:][:cols]
-		for col := range a {
-			to := dst[col*pitch+row:][:4]
-			to[0], to[1], to[2], to[3] = float64(a[col]), float64(b[col]), float64(c[col]), float64(d[col])
-		}
+		vector.Interleave(dst[row:], pitch, &band)
 	}
 	for ; row < rows; row++ {
-		switch {
-		case flip:
-			for col, v := range storedRow[T](m, top+row)[left:][:cols] {
-				dst[col*pitch+row] = float64(v)
-			}
-		case m.Single:
-			vector.Convert(dst[row*pitch:][:cols], storedRow[T](m, top+row)[left:])
-		default:
-			copy(dst[row*pitch:][:cols], storedRow[float64](m, top+row)[left:])
+		cells := storedRow[From](m, top+row)[left:][:cols]
+		if !flip {
+			vector.Convert(dst[row*pitch:][:cols], cells)
+			continue
+		}
+		for col, v := range cells {
+			dst[col*pitch+row] = To(v)
 		}
 	}
 }
 
-// write stores a piece of a row of an operand that is not Across.
-func (m *hostMatrix) write(row, left int, cells []float64) {
-	if m.Single {
-		vector.Convert(storedRow[float32](m, row)[left:][:len(cells)], cells)
-	} else {
-		copy(storedRow[float64](m, row)[left:], cells)
+// readInto is read for each type that dst has.
+func (m *hostMatrix) readInto(dst *vector.Cells, pitch int, flip bool, top, left, rows, cols int) {
+	if dst.Singles != nil {
+		read(m, dst.Singles, pitch, flip, top, left, rows, cols)
+	}
+	if dst.Doubles != nil {
+		read(m, dst.Doubles, pitch, flip, top, left, rows, cols)
 	}
 }

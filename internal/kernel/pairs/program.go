@@ -252,7 +252,7 @@ func (s *Sweep) Work() int64 { return s.Height * s.Width * s.Program.Work() }
 // They exceed limit only if one chunk does.
 func (s *Sweep) Cut(limit int64) int64 {
 	p, units := s.Program, int64(s.Processor.Units)
-	group, step := s.hostGroup(), int64(hostStep)
+	group, step := s.hostGroup(), p.hostStep()
 	if !s.Processor.Host {
 		g := p.geometry(s.Processor)
 		group, step, units = int64(g.group()), int64(g.step), units*int64(g.blocks)
