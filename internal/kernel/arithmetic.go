@@ -17,10 +17,10 @@ const (
 // Single reports arithmetic in float32.
 func (a Arithmetic) Single() bool { return a != InDouble }
 
-// RealSize returns the bytes of a Real of terms.cu, and TermSize those of a Term.
+// RealSize returns the bytes of a Real of terms.cu.
 func (a Arithmetic) RealSize() int64 { return [...]int64{8, 4, 4}[a] }
 
-// TermSize is described at [Arithmetic.RealSize].
+// TermSize returns the bytes of a Term.
 func (a Arithmetic) TermSize() int64 { return [...]int64{8, 8, 4}[a] }
 
 // Source returns terms.cu, with which a GPU's matrix units multiply in this way.

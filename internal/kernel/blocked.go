@@ -27,6 +27,8 @@ type tiling struct {
 	tileM, tileN, warpsM int64
 	// Shared memory holds so many stages of depth terms.
 	depth, stages int64
+	// realSize is the bytes of a cell there.
+	realSize int64
 	// full and diagonal count the tiles.
 	full, diagonal int64
 }
@@ -36,8 +38,8 @@ func evenSide(n int, step int64) int64 {
 	return CeilDiv(CeilDiv(int64(n), CeilDiv(int64(n), mostTileSide)), step) * step
 }
 
-func (b *Blocked) tiling(on Processor) tiling {
-	t := tiling{tileM: mostTileSide, tileN: evenSide(b.Cols, 8), depth: 32, stages: 4, warpsM: 4}
+func (b *Blocked) tiling(on Processor, a Arithmetic) tiling {
+	t := tiling{tileM: mostTileSide, tileN: evenSide(b.Cols, 8), depth: 256 / a.RealSize(), stages: 4, realSize: a.RealSize(), warpsM: 4}
 	if b.Crossed {
 		t.tileM = evenSide(b.Left.Cols, 32)
 	}
@@ -59,10 +61,10 @@ func (b *Blocked) tiling(on Processor) tiling {
 		t.warpsM = 8
 	}
 	if b.Crossed && t.tileM+t.tileN <= mostTileSide {
-		t.depth = 64
+		t.depth *= 2
 	}
 	for t.stages > 2 && b.sharedBytes(t)+blockOverhead > on.UnitSharedBytes {
-		if t.stages > 3 || t.depth == 16 {
+		if t.stages > 3 || t.depth*t.realSize == 128 {
 			t.stages--
 		} else {
 			t.depth /= 2
@@ -74,17 +76,17 @@ func (b *Blocked) tiling(on Processor) tiling {
 // sharedBytes returns the room for the stages.
 func (b *Blocked) sharedBytes(t tiling) int64 {
 	panel := func(terms, side int64, byTerms bool) int64 {
-		if !byTerms {
-			terms, side = side, terms
+		if byTerms {
+			return terms * (CeilDiv(side*t.realSize, 128)*128 + 32)
 		}
-		return terms * (CeilDiv(side, 16)*16 + 4)
+		return side * (CeilDiv(terms*t.realSize, 128)*128 + 4*t.realSize)
 	}
-	return t.stages * CellSize * (panel(t.depth, t.tileM, b.Crossed) + panel(t.depth, t.tileN, b.Crossed || !b.Flipped))
+	return t.stages * (panel(t.depth, t.tileM, b.Crossed) + panel(t.depth, t.tileN, b.Crossed || !b.Flipped))
 }
 
 // CanBlock reports whether the processor runs b well, given so many bytes of workspace.
-func (p Processor) CanBlock(b *Blocked, workspace int64) bool {
-	t := b.tiling(p)
+func (p Processor) CanBlock(b *Blocked, a Arithmetic, workspace int64) bool {
+	t := b.tiling(p, a)
 	tiles := t.full + t.diagonal
 	return b.sharedBytes(t)+blockOverhead <= p.UnitSharedBytes && (tiles <= mostTiles || b.Symmetric && tiles <= mostSymmetricTiles) &&
 		(!b.Crossed || max(tiles, int64(p.Units))*t.tileBytes() <= workspace)
@@ -127,14 +129,14 @@ func (r *Rows) blockedWorkspace(limit int64) int64 {
 	if !r.Program.Blocked.Crossed {
 		return 0
 	}
-	t := r.Program.Blocked.tiling(r.Processor)
+	t := r.Program.Blocked.tiling(r.Processor, r.Program.Arithmetic)
 	full, diagonal := r.shares(t, limit)
 	return (t.full*full + t.diagonal*diagonal) * t.tileBytes()
 }
 
 func (r *Rows) blockedOnGPU(g GPU) error {
 	p, b := r.Program, r.Program.Blocked
-	t := b.tiling(r.Processor)
+	t := b.tiling(r.Processor, p.Arithmetic)
 	full, diagonal := r.shares(t, r.Workspace.Size)
 	geo := geometry{group: int(t.group(b)), items: int(t.depth), staged: int(t.stages), pointers: r.pointers()}
 	v := p.variant(geo)
@@ -163,11 +165,11 @@ func generateBlocked(p *Program, t tiling, geo geometry) string {
 		b.Left.Cols, b.Cols, t.tileM, t.tileN, t.depth, t.warpsM, t.stages)
 	g.factor("Left", b.Left)
 	g.factor("Right", b.Right)
-	return g.head.String() + g.Source() + source("rows.cu") + source("factor.cu") + g.products.String() + source("blocked.cu")
+	return g.head.String() + g.Source() + source("rows.cu") + productSource(p.Arithmetic) + g.products.String() + source("blocked.cu")
 }
 
 // Fills reports whether a product over so many rows has work for every multiprocessor.
-func (p Processor) Fills(b *Blocked, rows int64) bool {
-	t := b.tiling(p)
+func (p Processor) Fills(b *Blocked, a Arithmetic, rows int64) bool {
+	t := b.tiling(p, a)
 	return b.Crossed || CeilDiv(rows, t.tileM)*t.full >= int64(p.Units)
 }

@@ -21,35 +21,41 @@ func (f Factor) appendKey(key []byte) []byte {
 	return appendInstrs(binary.LittleEndian.AppendUint32(append(key, f.Operand), uint32(f.Cols)), f.Instrs)
 }
 
+// productSource returns what the products of generated kernels have in common.
+func productSource(a Arithmetic) string { return a.Source() + source("factor.cu") }
+
+func nameOf(v Value) string { return fmt.Sprint("v", v) }
+
 // factor defines the struct that factor.cu describes.
 func (g *generator) factor(name string, f Factor) {
 	var members, fetch, of strings.Builder
 	result := "x"
 	for i, in := range f.Instrs {
-		result = fmt.Sprintf("v%d", i)
+		t := TypeName(in.Single)
+		result = nameOf(Value(i))
 		switch {
 		case in.Op == OpScalar:
-			line(&of, "const double v%d = p.scalars[%d];", i, in.Index)
+			line(&of, "const %s v%d = p.scalars[%d];", t, i, in.Index)
 		case in.Func == cell.Div && i == len(f.Instrs)-1:
-			line(&of, "const double v%d = divide.roughly(v%d, v%d);", i, in.Args[0], in.Args[1])
+			line(&of, "const %s v%d = divide.roughly(%s);", t, i, quotient(f.Instrs, in, nameOf))
 		case in.Func == cell.Div:
-			line(&of, "const double v%d = divide(v%d, v%d);", i, in.Args[0], in.Args[1])
+			line(&of, "const %s v%d = divide(%s);", t, i, quotient(f.Instrs, in, nameOf))
 		case in.Op == OpMap:
-			line(&of, "const double v%d = %s;", i, g.Call(in, func(v Value) string { return fmt.Sprintf("v%d", v) }))
+			line(&of, "const %s v%d = %s;", t, i, g.Call(in, nameOf))
 		case in.Span == PerCell:
-			line(&of, "const double v%d = x;", i)
+			line(&of, "const %s v%d = x;", t, i)
 		case in.Span == PerRow:
 			line(&members, "double v%d;", i)
 			line(&fetch, "v%d = load_fixed(OPERAND(%d) + row);", i, in.Index)
 		case in.Span == PerCol:
-			line(&of, "const double v%d = load_fixed(p.operands[%d * (int)p.segments] + col);", i, in.Index)
+			line(&of, "const %s v%d = load_fixed(p.operands[%d * (int)p.segments] + col);", t, i, in.Index)
 		default:
-			line(&of, "const double v%d = load_fixed(p.operands[%d * (int)p.segments]);", i, in.Index)
+			line(&of, "const %s v%d = load_fixed(p.operands[%d * (int)p.segments]);", t, i, in.Index)
 		}
 	}
 	to := &g.products
 	line(to, "struct %s {\ntypedef %s Cell;\nenum { COLS = %d, PLAIN = %t };\n%s", name, g.program.cellType(f.Operand), f.Cols, len(f.Instrs) == 0, &members)
 	line(to, "static METHOD const Cell* row(const Params& p, const Spot& s, int row) { return %s + (i64)row * COLS; }", g.operand(f.Operand))
 	line(to, "METHOD void fetch(const Params& p, const Spot& s, int row) {\n%s}", &fetch)
-	line(to, "METHOD double of(const Params& p, double x, int col, Divider& divide) const {\n%sreturn %s;\n}\n};", &of, result)
+	line(to, "METHOD Real of(const Params& p, Cell x, int col, Divider& divide) const {\n%sreturn %s;\n}\n};", &of, result)
 }

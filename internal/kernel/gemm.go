@@ -85,6 +85,16 @@ func (p *Gemm) CellSize() int64 {
 	return CellSize
 }
 
+func (p *Gemm) arithmetic() Arithmetic {
+	switch {
+	case !p.Single:
+		return InDouble
+	case p.Rounds:
+		return InTF32
+	}
+	return InSingle
+}
+
 // Work returns the multiply-adds of the product.
 func (p *Gemm) Work() int64 { return int64(min(float64(p.M)*float64(p.N)*float64(p.K), 1<<62)) }
 

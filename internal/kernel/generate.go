@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spillway-engine/spillway/internal/cell"
@@ -16,6 +15,8 @@ type generator struct {
 	geometry geometry
 	parked   map[Value]bool
 	windows  int
+	// parking is the bytes that the parked values take so far.
+	parking int
 
 	head, products, before, eachRow, after strings.Builder
 }
@@ -33,7 +34,10 @@ func generate(p *Program, geo geometry) string {
 	line(&g.head, "enum { SCALARS = %d, RESULTS = %d, POINTERS = %d };", max(p.Scalars, 1), max(results, 1), geo.pointers)
 	bounds := "BLOCK"
 	if p.HasProducts() {
-		g.products.WriteString(source("factor.cu"))
+		g.products.WriteString(productSource(p.Arithmetic))
+	}
+	if p.singles() {
+		g.head.WriteString(singleReductions())
 	}
 	if p.Packed != 0 {
 		g.products.WriteString(PackedSource())
@@ -89,12 +93,32 @@ func line(to *strings.Builder, format string, args ...any) {
 // name returns how a value is read inside EACH.
 func (g *generator) name(v Value) string {
 	if g.parked[v] {
-		return fmt.Sprintf("PARKED(v%d)", v)
+		return fmt.Sprintf("PARKED(%s, v%d)", g.typeOf(v), v)
 	}
 	if g.program.Instrs[v].Span&PerCol != 0 {
 		return fmt.Sprintf("v%d[e]", v)
 	}
 	return fmt.Sprintf("v%d", v)
+}
+
+// typeOf returns the C type of a value.
+func (g *generator) typeOf(v Value) string { return TypeName(g.program.Instrs[v].Single) }
+
+// quotient returns the arguments of a division, in its own type.
+func quotient(instrs []Instr, in Instr, name func(Value) string) string {
+	a, b := name(in.Args[0]), name(in.Args[1])
+	if !in.Single && (instrs[in.Args[0]].Single || instrs[in.Args[1]].Single) {
+		return fmt.Sprintf("(double)%s, (double)%s", a, b)
+	}
+	return a + ", " + b
+}
+
+// suffix ends the names of the functions for one type.
+func suffix(single bool) string {
+	if single {
+		return "_single"
+	}
+	return ""
 }
 
 // operand returns a pointer to an operand's cells.
@@ -125,17 +149,23 @@ func (g *generator) instr(v Value, in Instr) {
 	if in.Span&PerRow != 0 {
 		to = &g.eachRow
 	}
-	switch {
-	case in.Span == PerCol && len(g.parked) < g.geometry.parked:
-		geo := g.geometry
-		offset := g.program.productBytes(geo, int64(geo.lanes*geo.items)) + geo.parkedBytes(len(g.parked))
-		g.parked[v] = true
-		line(to, "double* const v%d = (double*)staged + %d;", v, offset/CellSize)
+	geo, t := g.geometry, g.typeOf(v)
+	switch bytes := g.program.parkedBytes(v, geo); {
+	case bytes > 0 && g.parking+bytes <= geo.parked:
+		offset := g.program.productBytes(geo, int64(geo.lanes*geo.items)) + g.parking
+		g.parked[v], g.parking = true, g.parking+bytes
+		line(to, "%s* const v%d = (%[1]s*)((char*)staged + %[3]d);", t, v, offset)
 		line(to, "if (THREAD < LANES) EACH v%d[lane + e * LANES] = %s;\nBARRIER();", v, g.expression(in))
 	case g.program.readsPacked(in):
 		g.loadPacked(v, in.Index)
 	case in.Op == OpScan:
 		g.scan(v, in)
+	case in.Op == OpRowReduce && in.Single:
+		op := reductionNames[in.Reduction]
+		g.reduceSingles(fmt.Sprintf("v%d", v), in.Reduction, in.Args[0], in.Args[1])
+		if geo.cluster > 0 {
+			line(to, "v%d = (float)across_cluster(%s, tally(v%[1]d, 0), cluster_turn ^= 1).value;", v, op)
+		}
 	case in.Op == OpRowReduce:
 		op := reductionNames[in.Reduction]
 		g.reduceRow(fmt.Sprintf("r%d", v), in.Reduction, in.Args[0], in.Args[1])
@@ -143,12 +173,12 @@ func (g *generator) instr(v Value, in Instr) {
 			line(to, "r%d = across_cluster(%s, r%[1]d, cluster_turn ^= 1);", v, op)
 		}
 		line(to, "const double v%d = settled(%s, r%d).value;", v, op, v)
-	case in.Func == cell.Div && !in.Single && in.Span == PerCell && g.program.HasProducts():
-		line(to, "double v%d[ITEMS]; DIVIDING(EACH v%[1]d[e] = divide(%s, %s))", v, g.name(in.Args[0]), g.name(in.Args[1]))
+	case in.Func == cell.Div && in.Span == PerCell && g.program.HasProducts():
+		line(to, "%s v%d[ITEMS]; DIVIDING(EACH v%[2]d[e] = divide(%s))", t, v, quotient(g.program.Instrs, in, g.name))
 	case in.Span&PerCol != 0:
-		line(to, "double v%d[ITEMS]; EACH v%d[e] = %s;", v, v, g.expression(in))
+		line(to, "%s v%d[ITEMS]; EACH v%[2]d[e] = %s;", t, v, g.expression(in))
 	default:
-		line(to, "const double v%d = %s;", v, g.expression(in))
+		line(to, "const %s v%d = %s;", t, v, g.expression(in))
 	}
 }
 
@@ -168,12 +198,25 @@ func (g *generator) reduceRow(name string, r Reduction, x, y Value) {
 	line(&g.eachRow, "%s = ROW_REDUCE(%s, %s);", name, op, name)
 }
 
+// reduceSingles is reduceRow in float32.
+func (g *generator) reduceSingles(name string, r Reduction, x, y Value) {
+	op := reductionNames[r]
+	if g.program.HasProducts() && r != Dot {
+		line(&g.eachRow, "float %s_of[ITEMS]; EACH %[1]s_of[e] = IN_ROW ? %s : identity_single(%s);", name, g.name(x), op)
+		line(&g.eachRow, "float %s = merge_all<ITEMS>(%s, %[1]s_of);", name, op)
+	} else {
+		line(&g.eachRow, "float %s = identity_single(%s);", name, op)
+		line(&g.eachRow, "EACH if (IN_ROW) %s = take_single(%s, %[1]s, %[3]s);", name, op, g.factors(r, x, y))
+	}
+	line(&g.eachRow, "%s = ROW_REDUCE_SINGLE(%s, %[1]s);", name, op)
+}
+
 // loads gives places outside the matrix the value 1, which no function is slow on.
 var loads = [...]string{
 	Uniform: "%s[0]",
-	PerRow:  "s.width > 0 ? %s[s.row] : 1.0",
-	PerCol:  "INSIDE ? %s[col + e * LANES] : 1.0",
-	PerCell: "INSIDE ? %s[s.at + e * LANES] : 1.0",
+	PerRow:  "s.width > 0 ? %s[s.row] : 1",
+	PerCol:  "INSIDE ? %s[col + e * LANES] : 1",
+	PerCell: "INSIDE ? %s[s.at + e * LANES] : 1",
 }
 
 func (g *generator) expression(in Instr) string {
@@ -183,9 +226,9 @@ func (g *generator) expression(in Instr) string {
 	case OpLoad:
 		return fmt.Sprintf(loads[in.Span], g.operand(in.Index))
 	case OpLoadWindow:
-		return fmt.Sprintf("%s ? %s : 1.0", map[Span]string{PerRow: "s.width > 0", PerCell: "INSIDE"}[in.Span], g.inWindow(in.Index, in.window(), in.Span))
+		return fmt.Sprintf("%s ? %s : 1", map[Span]string{PerRow: "s.width > 0", PerCell: "INSIDE"}[in.Span], g.inWindow(in.Index, in.window(), in.Span))
 	case OpLoadTurned:
-		return fmt.Sprintf("INSIDE ? load_turned(p, s, %d, v%d, v%d, v%d, col + e * LANES) : 1.0", g.program.Operands, in.Args[0], in.Args[1], in.Args[2])
+		return fmt.Sprintf("INSIDE ? load_turned(p, s, %d, v%d, v%d, v%d, col + e * LANES) : 1", g.program.Operands, in.Args[0], in.Args[1], in.Args[2])
 	case OpRowNumber:
 		if g.geometry.flat {
 			return "(double)(p.first_row + s.start + s.at + e * LANES + 1)"
@@ -196,45 +239,10 @@ func (g *generator) expression(in Instr) string {
 	case OpColNumber:
 		return "(double)(p.first_col + col + e * LANES + 1)"
 	}
-	if in.Func == cell.Div && !in.Single && in.Span == PerCell && g.program.Instrs[in.Args[1]].Span != PerCell && !g.program.inPatches() {
-		return fmt.Sprintf("share(%s, %s)", g.name(in.Args[0]), g.name(in.Args[1]))
+	if in.Func == cell.Div && in.Span == PerCell && g.program.Instrs[in.Args[1]].Span != PerCell && !g.program.inPatches() {
+		return fmt.Sprintf("share%s(%s, %s)", suffix(in.Single), g.name(in.Args[0]), g.name(in.Args[1]))
 	}
 	return g.Call(in, g.name)
-}
-
-// Functions is the cellwise functions that a generated kernel calls. The zero Functions is ready to use.
-type Functions struct{ called []function }
-
-// function is a function of float32 or of float64.
-type function struct {
-	*cell.Func
-	single bool
-}
-
-func (f function) name() string { return fmt.Sprintf("f%d_%s", f.ID, TypeName(f.single)) }
-
-// Call returns the call of an OpMap, whose arguments have the given names.
-func (f *Functions) Call(in Instr, name func(Value) string) string {
-	called := function{in.Func, in.Single}
-	if !slices.Contains(f.called, called) {
-		f.called = append(f.called, called)
-	}
-	args := make([]string, in.Func.Arity())
-	for i := range args {
-		args[i] = name(in.Args[i])
-	}
-	return fmt.Sprintf("%s(%s)", called.name(), strings.Join(args, ", "))
-}
-
-// Source returns the definitions of those that were called.
-func (f *Functions) Source() string {
-	var text strings.Builder
-	for _, called := range f.called {
-		t := TypeName(called.single)
-		params := []string{t + " a", t + " b", t + " c"}[:called.Arity()]
-		line(&text, "FUNCTION %s %s(%s) { return %s; }", t, called.name(), strings.Join(params, ", "), called.CUDA)
-	}
-	return text.String()
 }
 
 func (g *generator) store(s Store) {
@@ -251,15 +259,25 @@ func (g *generator) store(s Store) {
 
 func (g *generator) aggregate(i int, a Aggregate) {
 	op, factors := reductionNames[a.Reduction], g.factors(a.Reduction, a.Args[0], a.Args[1])
+	// A thread's share is a Tally, or a Part that is widened to one at the end.
+	share, none, take, widen := "Tally", "identity("+op+")", "take", ""
+	if a.Single {
+		share, none, take, widen = "Part", "part_of(identity_single("+op+"), 0)", "take_part", "widened"
+	}
 	switch a.To {
 	case PerRow:
-		g.reduceRow(fmt.Sprintf("t%d", i), a.Reduction, a.Args[0], a.Args[1])
+		if a.Single {
+			g.reduceSingles(fmt.Sprintf("u%d", i), a.Reduction, a.Args[0], a.Args[1])
+			line(&g.eachRow, "const Tally t%d = tally(u%[1]d, 0);", i)
+		} else {
+			g.reduceRow(fmt.Sprintf("t%d", i), a.Reduction, a.Args[0], a.Args[1])
+		}
 		line(&g.eachRow, "if (s.width > 0 && lane == 0) settle(%s, p.results[%d], BLOCK_Y * p.height + s.start + s.row, t%d);", op, i, i)
 	case PerCol:
-		line(&g.before, "Tally t%d[ITEMS]; EACH t%d[e] = identity(%s);", i, i, op)
-		line(&g.eachRow, "EACH if (INSIDE) t%d[e] = take(%s, t%d[e], %s);", i, op, i, factors)
+		line(&g.before, "%s t%d[ITEMS]; EACH t%[2]d[e] = %s;", share, i, none)
+		line(&g.eachRow, "EACH if (INSIDE) t%d[e] = %s(%s, t%d[e], %s);", i, take, op, i, factors)
 		// This runs once. Unrolled, it would take longer to compile than all the rest.
-		line(&g.after, "Tally last%d[ITEMS]; EACH last%[1]d[e] = t%[1]d[e];\n#pragma unroll 1", i)
+		line(&g.after, "Tally last%d[ITEMS]; EACH last%[1]d[e] = %s(t%[1]d[e]);\n#pragma unroll 1", i, widen)
 		line(&g.after, "for (int e = 0; e < ITEMS; e++) { const Tally t = across_block(%s, last%d[e], LANES, BLOCK, scratch);", op, i)
 		line(&g.after, "  if (THREAD < LANES && INSIDE) settle(%s, p.results[%d], BLOCK_X * p.width + col + e * LANES, t); }", op, i)
 	default:
@@ -267,10 +285,10 @@ func (g *generator) aggregate(i int, a Aggregate) {
 		if a.From == PerRow {
 			guard = "if (LEADER)"
 		}
-		line(&g.before, "Tally t%d = identity(%s);", i, op)
-		line(&g.eachRow, "%s t%d = take(%s, t%d, %s);", guard, i, op, i, factors)
-		line(&g.after, "t%d = across_lanes(%s, t%d, BLOCK, warps[turn ^= 1]);", i, op, i)
-		line(&g.after, "if (THREAD == 0) settle(%s, p.results[%d], BLOCK_Y * BLOCKS_X + BLOCK_X, t%d);", op, i, i)
+		line(&g.before, "%s t%d = %s;", share, i, none)
+		line(&g.eachRow, "%s t%d = %s(%s, t%d, %s);", guard, i, take, op, i, factors)
+		line(&g.after, "const Tally last%d = across_lanes(%s, %s(t%[1]d), BLOCK, warps[turn ^= 1]);", i, op, widen)
+		line(&g.after, "if (THREAD == 0) settle(%s, p.results[%d], BLOCK_Y * BLOCKS_X + BLOCK_X, last%d);", op, i, i)
 	}
 }
 

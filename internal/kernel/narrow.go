@@ -1,5 +1,7 @@
 package kernel
 
+import "fmt"
+
 // Products with narrow matrices, inside a row pipeline. A GPU has two ways to run them: see also staged.go.
 
 const (
@@ -108,16 +110,16 @@ func (p *Program) productBytes(g geometry, width int64) int {
 func (g *generator) narrowProducts() {
 	line(&g.before, "int half = 0;")
 	// Two trays take turns, so that one barrier a group is enough.
-	line(&g.eachRow, "double* tray = (double*)(staged + STAGED) + (half ^= 1) * TRAY;")
+	line(&g.eachRow, "Real* tray = (Real*)(staged + STAGED) + (half ^= 1) * TRAY;")
 	line(&g.products, "enum { STAGED = %d };", smallBytes(g.program.smallRows(g.geometry), int64(g.geometry.items*narrowLanes))/(2*CellSize))
 	for _, a := range g.program.Applied {
 		g.factor("Inner", a.Factor)
 		line(&g.products, "#define INNER %d\ntypedef Inner::Cell InnerCell;", a.Cols)
 		line(&g.before, "const InnerCell* next = row_of(p, BLOCK_X);")
 		line(&g.before, "Pair<InnerCell> ring[RING]; fill_ring(ring, next);")
-		line(&g.before, "stage(staged, OPERAND(%d), (int)p.width, %t);", a.Small, a.Flipped)
+		line(&g.before, "stage((Pair<Term>*)staged, (const Real*)OPERAND(%d), (int)p.width, %t);", a.Small, a.Flipped)
 		line(&g.eachRow, "const InnerCell* row = next; next = row_of(p, group + BLOCKS_X);")
-		line(&g.eachRow, "double applied[ITEMS]; apply(p, s, applied, ring, row, next, staged, tray);")
+		line(&g.eachRow, "Real applied[ITEMS]; apply(p, s, applied, ring, row, next, (Pair<Term>*)staged, tray);")
 	}
 	for _, c := range g.program.Crossed {
 		g.factor("Outer", c.Factor)
@@ -131,8 +133,16 @@ func (g *generator) narrowProducts() {
 
 func (g *generator) crossNarrow() {
 	for _, c := range g.program.Crossed {
-		line(&g.eachRow, "EACH if (!SPLIT || THREAD < 32) tray[THREAD / 4 * PITCH + col + 4 * e] = INSIDE ? %s : 0.0;", g.name(c.Value))
+		line(&g.eachRow, "EACH if (!SPLIT || THREAD < 32) tray[THREAD / 4 * PITCH + col + 4 * e] = INSIDE ? %s : 0;", g.name(c.Value))
 		line(&g.eachRow, "BARRIER(); cross(p, s, sums, tray, held, x);")
-		line(&g.after, "settle_cross(sums, p.results[%d], (int)p.width, %t);", len(g.program.Aggregates), c.Flipped)
+		g.settleCrossed("sums", 0)
 	}
+}
+
+// settleCrossed ends a crossed product, and on the way folds its sums if they are float32.
+func (g *generator) settleCrossed(sums string, i int) {
+	call := fmt.Sprintf("settle_cross(%s, p.results[%d], (int)p.width, %t", sums, len(g.program.Aggregates)+i, g.program.Crossed[i].Flipped)
+	line(&g.before, "unsigned taken%d = 0;", i)
+	line(&g.eachRow, "if (SINGLE && (taken%d += GROUP) %% FOLDED_TERMS == 0) %s, taken%[1]d > FOLDED_TERMS);", i, call)
+	line(&g.after, "%s, taken%d >= FOLDED_TERMS);", call, i)
 }

@@ -143,6 +143,19 @@ func (p *Program) flat() bool {
 	return true
 }
 
+// singles reports a program with any value of float32.
+func (p *Program) singles() bool {
+	return slices.ContainsFunc(p.Instrs, func(in Instr) bool { return in.Single })
+}
+
+// scale returns how many times the usual cells a thread takes: twice, if they are all float32.
+func (p *Program) scale() int64 {
+	if !p.singles() || slices.ContainsFunc(p.Instrs, func(in Instr) bool { return in.Span == PerCell && !in.Single }) {
+		return 1
+	}
+	return 2
+}
+
 func (p *Program) readsWindows() bool {
 	return slices.ContainsFunc(p.Instrs, func(in Instr) bool { return in.Op == OpLoadWindow && in.Span == PerCell })
 }

@@ -116,8 +116,8 @@ func (r *Rows) WorkspaceSize(limit int64) int64 {
 	return r.partialBytes(r.layout(limit))
 }
 
-// flatWidth is the length of the runs into which a flat program's cells are cut.
-const flatWidth = 1024
+// flatWidth returns the length of the runs into which a flat program's cells are cut.
+func (p *Program) flatWidth() int64 { return 1024 * p.scale() }
 
 // maxChunks is the greatest height of a GPU's grid of blocks.
 const maxChunks = 65535
@@ -137,8 +137,8 @@ func (r *Rows) layout(workspace int64) layout {
 	rows := r.Height
 	switch {
 	case l.flat:
-		l.chunkWidth = flatWidth
-		rows = CeilDiv(r.Height*r.Width, flatWidth)
+		l.chunkWidth = r.Program.flatWidth()
+		rows = CeilDiv(r.Height*r.Width, l.chunkWidth)
 	case r.Program.scans():
 		l.chunkWidth = r.scanChunk()
 		l.chunks, rows = CeilDiv(r.Width, l.chunkWidth), 1

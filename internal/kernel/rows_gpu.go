@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/spillway-engine/spillway/internal/cell"
 )
 
 // geometry is how a GPU's threads share the rows of a launch. It is part of the generated code.
@@ -17,7 +19,7 @@ type geometry struct {
 	folds bool
 	// A block of threads takes a group of rows at a time.
 	block, group, lanes, items int
-	// parked is how many of the values that are the same for every row wait in shared memory.
+	// parked is the bytes of shared memory in which values that are the same for every row wait.
 	// In registers, they would leave room for too few threads to keep the memory busy.
 	parked   int
 	pointers int
@@ -29,7 +31,7 @@ type geometry struct {
 
 // geometry keeps, if plain is set, to blocks of blockThreads threads and to static shared memory.
 func (r *Rows) geometry(l layout, plain bool) geometry {
-	g := geometry{flat: l.flat, block: BlockThreads, lanes: BlockThreads, items: flatWidth / BlockThreads, pointers: r.pointers()}
+	g := geometry{flat: l.flat, block: BlockThreads, lanes: BlockThreads, items: int(r.Program.flatWidth() / BlockThreads), pointers: r.pointers()}
 	if l.clustered {
 		g.cluster = int(l.chunks)
 	}
@@ -43,7 +45,7 @@ func (r *Rows) geometry(l layout, plain bool) geometry {
 	case r.Program.scans():
 		g.items = int(CeilDiv(l.chunkWidth, BlockThreads))
 	case !l.flat:
-		lanes := min(CeilPow2(CeilDiv(l.chunkWidth, usualItems)), wideBlock)
+		lanes := min(CeilPow2(CeilDiv(l.chunkWidth, usualItems*r.Program.scale())), wideBlock)
 		lanes = max(lanes, min(CeilPow2(l.chunkWidth)/2, 4), CeilPow2(CeilDiv(l.chunkWidth, 16)))
 		if l.chunkWidth == patchWidth && l.chunks > 1 {
 			lanes = patchWidth / patchItems
@@ -56,13 +58,13 @@ func (r *Rows) geometry(l layout, plain bool) geometry {
 	if g.group = g.block / g.lanes; r.Program.splits(r.Width) {
 		g.group = splitGroup
 	}
-	for _, in := range r.Program.Instrs {
-		if !plain && in.Span == PerCol && g.items >= parkedItems && g.parkedBytes(g.parked+1) <= r.parkingBytes() {
-			g.parked++
+	for v := range r.Program.Instrs {
+		if bytes := r.Program.parkedBytes(Value(v), g); !plain && g.items >= parkedItems && g.parked+bytes <= r.parkingBytes() {
+			g.parked += bytes
 		}
 	}
 	if g.full = int64(g.lanes*g.items*max(g.cluster, 1)) == r.Width; l.flat {
-		g.full = r.Height*r.Width%flatWidth == 0 && r.SegmentRows*r.Width%flatWidth == 0
+		g.full = r.Height*r.Width%l.chunkWidth == 0 && r.SegmentRows*r.Width%l.chunkWidth == 0
 	}
 	return g
 }
@@ -78,7 +80,16 @@ func (r *Rows) pointers() int {
 	return MaxOperands
 }
 
-func (g geometry) parkedBytes(values int) int { return values * g.lanes * g.items * CellSize }
+// parkedBytes returns the shared memory that a value takes if it is parked, or 0 if it is none to park.
+func (p *Program) parkedBytes(v Value, g geometry) int {
+	switch in := p.Instrs[v]; {
+	case in.Span != PerCol || slices.ContainsFunc(p.Instrs, func(in Instr) bool { return in.Func == cell.Single && in.Args[0] == v }):
+		return 0
+	case in.Single:
+		return g.lanes * g.items * CellSize / 2
+	}
+	return g.lanes * g.items * CellSize
+}
 
 // parkingBytes returns the shared memory that parked values may take.
 func (r *Rows) parkingBytes() int {
@@ -104,7 +115,7 @@ func (r *Rows) planFor(g GPU) gpuPlan {
 	_, folds := r.route(l)
 	geo.folds = !plain && len(folds) > 0 && len(folds) == len(p.Aggregates) && len(folds) <= MaxResults/2 && l.chunks == 1 &&
 		geo.block == BlockThreads && !p.HasProducts() && !slices.ContainsFunc(folds, func(f fold) bool { return !f.small() })
-	return gpuPlan{l, geo, p.variant(geo), p.productBytes(geo, r.Width) + geo.parkedBytes(geo.parked)}
+	return gpuPlan{l, geo, p.variant(geo), p.productBytes(geo, r.Width) + geo.parked}
 }
 
 // OnGPU implements [Kernel].
@@ -124,7 +135,7 @@ func (r *Rows) OnGPU(g GPU) error {
 	defer argPool.Put(buffer)
 
 	shape := Shape{GridX: int(l.parts), GridY: int(l.chunks), Block: geo.block}
-	code, args := interpreterCode, (*buffer)[:0]
+	code, args := p.interpreter(), (*buffer)[:0]
 	if r.interprets(g, plan.variant, geo) {
 		geo.pointers = MaxOperands
 		args = p.appendScript(r.appendParams(args, geo, results, MaxScalars, MaxResults), geo)
@@ -160,7 +171,7 @@ func (k *keptPlan) get(r *Rows, g GPU) gpuPlan {
 func (r *Rows) appendParams(args []Arg, geo geometry, results []Result, scalarsLen, resultsLen int) []Arg {
 	height, segmentRows, groupRows := r.Height, r.SegmentRows, int64(geo.group)
 	if geo.flat {
-		height, segmentRows, groupRows = height*r.Width, segmentRows*r.Width, flatWidth
+		height, segmentRows, groupRows = height*r.Width, segmentRows*r.Width, r.Program.flatWidth()
 	}
 	segments, inSegment := r.segments(), CeilDiv(segmentRows, groupRows)
 	groups := (segments-1)*inSegment + CeilDiv(height-(segments-1)*segmentRows, groupRows)
@@ -239,7 +250,7 @@ var variantSeed = maphash.MakeSeed()
 
 func (p *Program) variant(g geometry) *variant {
 	bytes := p.appendKey(make([]byte, 0, 512))
-	for _, n := range [...]int{int(Bool(g.flat).Word), int(Bool(g.full).Word), int(Bool(g.folds).Word), g.block, g.lanes, g.items, g.parked, g.pointers, g.staged, g.cluster} {
+	for _, n := range [...]int{int(Bool(g.flat).Word), int(Bool(g.full).Word), int(Bool(g.folds).Word), g.block, g.lanes, g.items, g.parked / 4, g.pointers, g.staged, g.cluster} {
 		bytes = binary.LittleEndian.AppendUint16(bytes, uint16(n))
 	}
 	hash := maphash.Bytes(variantSeed, bytes)

@@ -96,6 +96,10 @@ func (m *machine) newFactor(f Factor) *factorMachine {
 // smallMatrix returns that of an applied product, unflipped and with padded rows.
 func (m *machine) smallMatrix(a Applied) []float64 {
 	from, pitch := operandOf[float64](m, a.Small), padded(m.width, vector.BlockCols)
+	if m.launch.Program.single(a.Small) {
+		from = make([]float64, a.Cols*m.width)
+		vector.Convert(from, operandOf[float32](m, a.Small))
+	}
 	small := make([]float64, a.Cols*pitch)
 	for k := range a.Cols {
 		for col := range m.width {

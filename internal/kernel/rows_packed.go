@@ -26,9 +26,9 @@ func (p *Program) packedType(operand uint8) packed.Type {
 }
 
 func (g *generator) loadPacked(v Value, operand uint8) {
-	line(&g.eachRow, `double v%d[ITEMS];
+	line(&g.eachRow, `%[4]s v%[1]d[ITEMS];
 {
-  const u64* const section = (const u64*)OPERAND(%d);
+  const u64* const section = (const u64*)OPERAND(%[2]d);
   if (is_even(section)) {
     unsigned codes[ITEMS];
     EACH codes[e] = read_even_code(section, INSIDE ? s.at + e * LANES : 0);
@@ -36,5 +36,5 @@ func (g *generator) loadPacked(v Value, operand uint8) {
   } else {
     EACH v%[1]d[e] = value_of_word(%[3]d, decode(section, %[3]d, read_code(section, INSIDE ? s.at + e * LANES : 0)));
   }
-}`, v, operand, g.program.packedType(operand))
+}`, v, operand, g.program.packedType(operand), g.typeOf(v))
 }

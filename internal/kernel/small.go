@@ -19,6 +19,7 @@ type smallTiling struct {
 	cluster                 int64
 	// leftAlong and rightAlong say that a factor's terms are neighbours in memory.
 	leftAlong, rightAlong bool
+	arithmetic            Arithmetic
 }
 
 var smallTiles = [...]smallTiling{
@@ -36,7 +37,7 @@ func (t smallTiling) tiles(p *Gemm) int64 { return CeilDiv(p.M, t.rows) * CeilDi
 
 // sharedBytes is that of the stages, or of the sums that take their place at the end.
 func (t smallTiling) sharedBytes() int64 {
-	return max(smallStages*(t.rows+t.cols)*t.depth, 8*t.side*t.side/t.cols*(t.cols+8)) * CellSize
+	return max(smallStages*(t.rows+t.cols)*t.depth, 8*t.side*t.side/t.cols*(t.cols+8)) * t.arithmetic.RealSize()
 }
 
 // cycles estimates the time of a product. A multiprocessor waits for the cache or for its matrix units, which two blocks keep busier than one.
@@ -50,18 +51,21 @@ func (t smallTiling) cycles(p *Gemm) int64 {
 	if onUnit > 1 {
 		termsInCycle, bytesInCycle = 90, 34
 	}
+	termsInCycle = termsInCycle * [...]int64{InDouble: 2, InSingle: 3, InTF32: 6}[t.arithmetic] / 2
 	terms := CeilDiv(p.K, t.cluster*t.depth) * t.depth
-	loading := min(terms, p.K) * (min(t.rows, p.M) + min(t.cols, p.N)) * CellSize / bytesInCycle
+	loading := min(terms, p.K) * (min(t.rows, p.M) + min(t.cols, p.N)) * p.CellSize() / bytesInCycle
 	return start + min(t.cluster-1, 1)*meeting + onUnit*(max(loading, terms*t.rows*t.cols/termsInCycle)+t.rows*t.cols/2+200)
 }
 
 // tiling returns the quickest tiling of a product, and whether it is small.
 func (p *Gemm) tiling() (best smallTiling, small bool) {
-	if p.Processor.SharedBytes == 0 || p.Upper || p.Single || max(p.M, p.N, p.K) > 1<<20 || (max(p.M, p.N, p.K)+128)*max(p.A.Stride, p.B.Stride, p.C.Stride) > math.MaxInt32 {
+	if p.Processor.SharedBytes == 0 || p.Upper || max(p.M, p.N, p.K) > 1<<20 || (max(p.M, p.N, p.K)+128)*max(p.A.Stride, p.B.Stride, p.C.Stride) > math.MaxInt32 {
 		return best, false
 	}
 	least := int64(smallCycles)
 	for _, t := range smallTiles {
+		t.arithmetic = p.arithmetic()
+		t.depth = max(t.depth, 128/p.CellSize()) // the terms cover all banks
 		for t.cluster = 1; t.cluster == 1 || t.cluster <= p.Processor.Cluster && t.cluster*t.depth < 2*p.K && t.cluster*t.tiles(p) <= int64(p.Processor.Units); t.cluster *= 2 {
 			if cycles := t.cycles(p); cycles < least {
 				best, least, small = t, cycles, true
@@ -84,20 +88,21 @@ var smallCodes sync.Map // by smallTiling
 func (t smallTiling) code() *Code {
 	code, ok := smallCodes.Load(t)
 	if !ok {
-		code, _ = smallCodes.LoadOrStore(t, t.generate(&Program{}, "", "return {p.accumulate ? p.c[at] + product : product};", "p.c[at] = f.of[0];"))
+		code, _ = smallCodes.LoadOrStore(t, t.generate(&Program{}, "", "Real of0;", "return {p.accumulate ? p.c[at] + product : product};", "p.c[at] = f.of0;"))
 	}
 	return code.(*Code)
 }
 
-func (t smallTiling) generate(p *Program, functions, finish, put string) *Code {
+func (t smallTiling) generate(p *Program, functions, stored, finish, put string) *Code {
 	var text strings.Builder
 	line(&text, "enum { TILE_M = %d, TILE_N = %d, SIDE = %d, DEPTH = %d, STAGES = %d, CLUSTER = %d, LEFT_ALONG = %t, RIGHT_ALONG = %t };",
 		t.rows, t.cols, t.side, t.depth, smallStages, t.cluster, t.leftAlong, t.rightAlong)
-	line(&text, "enum { SCALARS = %d, POINTERS = %d, STORES = %d };", max(p.Scalars, 1), max(p.Operands, 1), max(len(p.Stores), 1))
+	line(&text, "enum { SCALARS = %d, POINTERS = %d };", max(p.Scalars, 1), max(p.Operands, 1))
 	if t.cluster > 1 {
 		line(&text, "#define CLUSTERED 1\n%s", source("cluster.cu"))
 	}
-	code := Generated("small", text.String()+functions+source("factor.cu")+strings.NewReplacer("//FINISH", finish, "//PUT", put).Replace(source("small.cu")))
+	marks := strings.NewReplacer("//STORED", stored, "//FINISH", finish, "//PUT", put)
+	code := Generated("small", text.String()+functions+productSource(t.arithmetic)+marks.Replace(source("small.cu")))
 	code.Awaits = true
 	return code
 }
@@ -134,13 +139,12 @@ func Fold(p *Gemm, r *Rows, operand int) *Folded {
 	program := r.Program
 	t, small := p.tiling()
 	if !small || p.Accumulate || p.M != r.Height || p.N != r.Width || p.C.Stride != p.N || r.segments() != 1 ||
-		program.results() > 0 || program.HasProducts() || program.Single != 0 ||
+		program.results() > 0 || program.HasProducts() || program.single(uint8(operand)) != p.Single ||
 		slices.ContainsFunc(program.Stores, func(s Store) bool { return s.Span != PerCell || s.Window.set() }) {
 		return nil
 	}
-	var finish, put strings.Builder
+	var members, finish, put strings.Builder
 	var functions Functions
-	name := func(v Value) string { return fmt.Sprint("v", v) }
 	for i, in := range program.Instrs {
 		var value string
 		switch {
@@ -149,21 +153,23 @@ func Fold(p *Gemm, r *Rows, operand int) *Folded {
 		case in.Op == OpLoad && int(in.Index) == operand && in.Span == PerCell:
 			value = "product"
 		case in.Op == OpLoad && int(in.Index) != operand:
-			value = fmt.Sprintf("p.operands[%d][%s]", in.Index, [...]string{Uniform: "0", PerRow: "row", PerCol: "col", PerCell: "at"}[in.Span])
+			value = fmt.Sprintf("((%s*)p.operands[%d])[%s]", program.cellType(in.Index), in.Index, [...]string{Uniform: "0", PerRow: "row", PerCol: "col", PerCell: "at"}[in.Span])
 		case in.Op == OpMap:
-			value = functions.Call(in, name)
+			value = functions.Call(in, nameOf)
 		default:
 			return nil
 		}
-		line(&finish, "const double v%d = %s;", i, value)
+		line(&finish, "const %s v%d = %s;", TypeName(in.Single), i, value)
 	}
 	var stored []string
 	for i, s := range program.Stores {
-		stored = append(stored, name(s.Value))
-		line(&put, "p.operands[%d][at] = f.of[%d];", s.Operand, i)
+		t := program.cellType(s.Operand)
+		stored = append(stored, fmt.Sprintf("(%s)v%d", t, s.Value))
+		line(&members, "%s of%d;", t, i)
+		line(&put, "((%s*)p.operands[%d])[at] = f.of%d;", t, s.Operand, i)
 	}
 	line(&finish, "return {%s};", strings.Join(stored, ", "))
-	return &Folded{p, r, t, t.generate(program, functions.Source(), finish.String(), put.String())}
+	return &Folded{p, r, t, t.generate(program, functions.Source(), members.String(), finish.String(), put.String())}
 }
 
 // Work returns the multiply-adds of the product.

@@ -22,7 +22,15 @@ func source(file string) string {
 }
 
 // prelude returns what every kernel is compiled with.
-func prelude() string { return source("dialect.cu") + source("cells.cu") + source("reduce.cu") }
+func prelude() string {
+	return source("dialect.cu") + source("cells.cu") + source("reduce.cu") + source("lanes.cu")
+}
+
+// singleReductions returns the functions with which a kernel reduces float32.
+func singleReductions() string {
+	floats := strings.NewReplacer("Tally", "float", "merge(", "merge_single(", "merged_with_lane(", "merged_with_lane_single(", "across_lanes(", "across_lanes_single(")
+	return source("reduce_single.cu") + floats.Replace(source("lanes.cu"))
+}
 
 // Load returns an entry point of the given CUDA C texts, and lists it in [Fixed]. It is for the variables of a package.
 func Load(entry string, sources ...string) *Code {

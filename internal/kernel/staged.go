@@ -38,12 +38,12 @@ func (p *Program) trays() (values []Value) {
 
 // stagedBytes returns the shared memory for the rows, the small matrices and the trays.
 func (p *Program) stagedBytes(width int64) int64 {
-	cols := int64(p.source().Cols)
-	rows := stagedGroup * CeilDiv(cols, 16) * 16
+	cols, cellSize, realSize := int64(p.source().Cols), int64(CellSize), p.Arithmetic.RealSize()
 	if p.single(p.source().Operand) {
-		rows /= 2
+		cellSize /= 2
 	}
-	return CellSize * (rows + int64(len(p.Applied))*CeilDiv(cols, 8)*CeilDiv(width, 8)*64 + int64(len(p.trays()))*stagedGroup*CeilDiv(width, 16)*16)
+	group := func(rowBytes int64) int64 { return stagedGroup * CeilDiv(rowBytes, 128) * 128 }
+	return group(cols*cellSize) + int64(len(p.Applied))*CeilDiv(cols, 8)*CeilDiv(width, 8)*64*realSize + int64(len(p.trays()))*group(width*realSize)
 }
 
 // stagedBlocks returns how many blocks share a multiprocessor if the products are staged, or 0 if they cannot be.
@@ -59,8 +59,8 @@ func (p *Program) stagedBlocks(on Processor, width int64) int64 {
 	if width > MaxStagedWidth || sums > mostStagedSums || blocks < 2 {
 		return 0
 	}
-	// A thread has 65536 / (128 * blocks) registers. It needs two for a sum, and about eight for an item of the pipeline.
-	return min(blocks, 4, max(2, 512/(2*sums+16*tiles+64)))
+	// A thread has 65536 / (128 * blocks) registers. In float64 it needs two for a sum, and about eight for an item of the pipeline.
+	return min(blocks, 4, max(2, 512/((sums+8*tiles)*p.Arithmetic.RealSize()/4+64)))
 }
 
 // stageProducts starts the products, and a loop over the halves of a group.
@@ -81,10 +81,10 @@ func (g *generator) stageProducts() {
 	to.WriteString(source("staged.cu"))
 
 	line(&g.before, "Cell* const group_rows = (Cell*)staged; Tally* const scratch = (Tally*)staged;")
-	line(&g.before, "double *const smalls = (double*)staged + ROWS_SIZE, *const trays = smalls + %d * SMALL_SIZE;", len(p.Applied))
+	line(&g.before, "Real *const smalls = (Real*)staged + ROWS_SIZE, *const trays = smalls + %d * SMALL_SIZE;", len(p.Applied))
 	line(&g.before, "for (int i = THREAD; i < GROUP * PITCH; i += BLOCK) group_rows[i] = 0;")
 	for i, a := range p.Applied {
-		line(&g.before, "stage(smalls + %d * SMALL_SIZE, OPERAND(%d), (int)p.width, %t);", i, a.Small, a.Flipped)
+		line(&g.before, "stage(smalls + %d * SMALL_SIZE, (const Real*)OPERAND(%d), (int)p.width, %t);", i, a.Small, a.Flipped)
 	}
 	line(&g.before, "BARRIER(); load_group(p, BLOCK_X, group_rows);")
 	line(&g.eachRow, "prefetch_group(p, group + BLOCKS_X);")
@@ -105,7 +105,7 @@ func (g *generator) stageProducts() {
 func (g *generator) crossStaged() {
 	p := g.program
 	for i, v := range p.trays() {
-		line(&g.eachRow, "EACH IN_TRAY(%d) = INSIDE ? %s : 0.0;", i, g.name(v))
+		line(&g.eachRow, "EACH IN_TRAY(%d) = INSIDE ? %s : 0;", i, g.name(v))
 	}
 	if line(&g.eachRow, "}"); len(p.Crossed) == 0 {
 		return
@@ -113,7 +113,7 @@ func (g *generator) crossStaged() {
 	line(&g.eachRow, "finish_copies(); BARRIER();")
 	line(&g.eachRow, "if (s.rows >= GROUP) cross<true>(p, s, sums, group_rows, trays); else cross<false>(p, s, sums, group_rows, trays);")
 	line(&g.eachRow, "BARRIER(); load_group(p, group + BLOCKS_X, group_rows);")
-	for i, c := range p.Crossed {
-		line(&g.after, "settle_cross(sums[%d], p.results[%d], (int)p.width, %t);", i, len(p.Aggregates)+i, c.Flipped)
+	for i := range p.Crossed {
+		g.settleCrossed(fmt.Sprintf("sums[%d]", i), i)
 	}
 }

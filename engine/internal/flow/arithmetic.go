@@ -221,11 +221,13 @@ func multiply(g *Graph, a, b *Node) *Node {
 		return g.Transpose(dot(op.EachRow, right, a))
 	case m == 1:
 		return dot(op.EachCol, b, g.Transpose(a))
+	}
+	switch left, right = factorBeside(g, left, right), factorBeside(g, right, left); {
 	case multipliesSingles(g, left, right, m, k, n):
 	case !flipLeft && g.r.Cut(right.Shape()).Count() == 1:
-		return add(g, pass.RowProduct{Flip: flipRight}, a, right)
+		return add(g, pass.RowProduct{Flip: flipRight}, left, right)
 	case flipLeft && !flipRight && g.r.Cut(tile.Sized(m, n)).Count() == 1:
-		return add(g, pass.CrossProduct{}, left, b)
+		return add(g, pass.CrossProduct{}, left, right)
 	}
 	return add(g, dense.Product{Flip: [2]bool{flipLeft, flipRight}}, left, right)
 }

@@ -19,9 +19,9 @@ import (
 
 // setup is a way to run a graph. Zero sizes take the defaults of a 256 MiB budget.
 type setup struct {
-	budget, tile              int64
-	policy                    eviction.Policy
-	unfused, single, unpacked bool
+	budget, tile                      int64
+	policy                            eviction.Policy
+	unfused, single, rounds, unpacked bool
 }
 
 // newGraph returns a graph that must leave nothing behind when the test ends.
@@ -38,7 +38,7 @@ func newGraph(t *testing.T, dev device.Device, s setup) *flow.Graph {
 	require.NoError(t, err)
 	g := flow.New(exec.New(t.Context(), exec.Config{
 		Device: dev, Manager: manager, Activity: recorder.Start(t.Context(), t.Name()), Budget: s.budget, TileSize: s.tile, Single: s.single,
-		Unpacked: s.unpacked,
+		Rounds: s.rounds, Unpacked: s.unpacked,
 	}))
 	if s.unfused {
 		flow.Unfuse(g)

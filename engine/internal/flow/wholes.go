@@ -73,7 +73,7 @@ func standsFor[T op.Operator](g *Graph, n *Node, o T, args ...*Node) *Node {
 // typeFor returns the type of a result that may be either. Wide arguments are not rounded on their way to a whole number, or by one.
 func typeFor(g *Graph, n *Node, args []*Node) matrix.Type {
 	wide := func(arg *Node) bool { return arg.Wholes().Wide() }
-	if g.r.Single && (n.wholes.Wide() || multipliesWide(n, args) || slices.ContainsFunc(args, wide) && (n.wholes > 0 || !slices.ContainsFunc(args, measured))) {
+	if g.r.Single && (n.wholes.Wide() || multipliesWide(n, args) || sumsInDouble(g, n, args) || slices.ContainsFunc(args, wide) && (n.wholes > 0 || !slices.ContainsFunc(args, measured))) {
 		return matrix.Float64
 	}
 	return g.r.TypeOf(n.Shape())
@@ -84,15 +84,35 @@ func multipliesWide(n *Node, args []*Node) bool {
 	return n.traits.Access.Multiplies() && n.wholes > 0 && largestWholes(args) > exactInTF32
 }
 
-// computesSingle reports a pending node whose arithmetic is float32. That of an aggregate or a product is, if it takes a matrix
-// of float32 and no whole number is lost. Only a count may pass 2^24, since each part of it is exact, and their sum is float64.
+// sumsInDouble reports a product of a pass that has a factor of float64, or sums many rows. So does one that may be symmetric, which is mirrored.
+func sumsInDouble(g *Graph, n *Node, args []*Node) bool {
+	if access := n.traits.Access; access != op.CrossProduct || len(args) == 0 {
+		return access == op.RowProduct && slices.ContainsFunc(args, inDouble)
+	}
+	a, b := args[0], args[1]
+	return inDouble(a) || inDouble(b) || !rules(g).SumsShort(a.Shape(), b.Shape()) || a == b || a.Is(op.Cellwise) && slices.Contains(a.args, b) || b.Is(op.Cellwise) && slices.Contains(b.args, a)
+}
+
+// inDouble reports a dense matrix of several rows and columns that is kept as float64.
+func inDouble(n *Node) bool { return n.cells == matrix.Float64 && !n.sparse && !n.Shape().Vector() }
+
+// factorBeside returns x, as float32 if the other factor of its product is, and no whole number is lost by that.
+func factorBeside(g *Graph, x, other *Node) *Node {
+	if other.cells == matrix.Float32 && inDouble(x) && !x.Wholes().Wide() {
+		return g.Map(cell.Single, x)
+	}
+	return x
+}
+
+// computesSingle reports a pending node whose arithmetic is float32. That of an aggregate or a product is, if its dense matrices
+// are float32 and no whole number is lost. Only a count may pass 2^24, since each part of it is exact, and their sum is float64.
 func computesSingle(n *Node) bool {
 	t := &n.traits
-	if t.Access != op.Reduced && !t.Access.Multiplies() {
+	if t.Access == op.RowProduct || t.Access != op.Reduced && !t.Access.Multiplies() || t.Access == op.CrossProduct && n.cells == matrix.Float32 {
 		return n.cells == matrix.Float32
 	}
 	counts := t.Access == op.Reduced && t.Reduction == kernel.Sum && t.Axis != op.EachRow && n.args[0].Wholes() == 1
-	return slices.ContainsFunc(n.args, func(arg *Node) bool { return arg.cells == matrix.Float32 }) &&
+	return slices.ContainsFunc(n.args, func(arg *Node) bool { return arg.cells == matrix.Float32 }) && !slices.ContainsFunc(n.args, inDouble) &&
 		(!n.wholes.Wide() || counts) && !multipliesWide(n, n.args) && (t.Access != op.Reduced || t.Reduction != kernel.Prod)
 }
 
@@ -193,7 +213,7 @@ func mappedWholes(f *cell.Func, args []*Node) Wholes {
 		return Wholes(math.Pow(float64(a), float64(b)))
 	case f == cell.Mod:
 		return min(a, b)
-	case f == cell.Neg || f == cell.Abs || slices.Contains(roundings, f):
+	case f == cell.Neg || f == cell.Abs || f == cell.Single || slices.Contains(roundings, f):
 		return a
 	}
 	return 0

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // mostFactorSteps bounds the functions in a factor, since a product may compute each of its cells several times.
@@ -39,7 +40,7 @@ func (p *planner) factorOf(v *Value) *factor {
 		case !p.computes(w) && w.window() != nil && w.window().Window != Contiguous:
 			ok = false
 		case w.Shape == v.Shape:
-			ok = ok && (f.cells == nil || f.cells.Source() == w.Source()) && !w.inline() && (!p.computes(w) || at.home != nil)
+			ok = ok && (w.Type == v.Type || v.Type == matrix.Float64) && (f.cells == nil || f.cells.Source() == w.Source()) && !w.inline() && (!p.computes(w) || at.home != nil)
 			f.cells, f.leaves = w, append(f.leaves, w)
 		default:
 			ok = ok && (!w.inline() || w.Cells() == 1)

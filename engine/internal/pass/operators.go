@@ -97,6 +97,6 @@ func (CrossProduct) Traits(args []tile.Shape) op.Traits {
 
 func product(access op.Access, flip [2]bool, args []tile.Shape) op.Traits {
 	t := dense.Product{Flip: flip}.Traits(args)
-	t.Access, t.TakesSingle = access, false
+	t.Access = access
 	return t
 }

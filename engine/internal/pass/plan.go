@@ -59,6 +59,15 @@ type operand struct {
 	pitch  int64
 	// state is the bytes that a table keeps from task to task, in place of a carry. Each task writes all its tiles.
 	state int64
+	// mirrored says that it is a symmetric total, whose lower triangle is in the end copied from the upper.
+	mirrored bool
+}
+
+func (o *operand) cellSize() int64 {
+	if o.single {
+		return matrix.Float32.Size()
+	}
+	return kernel.CellSize
 }
 
 // compensated reports a total whose sum needs a carry from task to task.
@@ -225,13 +234,18 @@ func (p *planner) operandOf(v *Value, aligned bool) *operand {
 		}
 		return p.places[v].home
 	}
+	return p.inputOf(v, aligned, aligned && v.Type == matrix.Float32)
+}
+
+// inputOf returns the operand that has a value from outside the pass, as float32 if single is set.
+func (p *planner) inputOf(v *Value, aligned, single bool) *operand {
 	for _, o := range p.operands {
-		if o.role == input && o.aligned == aligned && o.value.Rows == v.Rows && o.value.Source() == v.Source() {
+		if o.role == input && o.aligned == aligned && o.single == single && o.value.Rows == v.Rows && o.value.Source() == v.Source() {
 			return o
 		}
 	}
 	o := p.addOperand(v, input, aligned)
-	if o.single = aligned && v.Type == matrix.Float32; v.window() != nil {
+	if o.single = single; v.window() != nil {
 		p.lieIn(o, v.window(), v.window().Args[0].Shape)
 	}
 	return o

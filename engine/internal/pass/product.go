@@ -2,15 +2,26 @@ package pass
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/spillway-engine/spillway/engine/internal/op"
+	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/internal/cell"
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // leastFusedCells is the size of operand from which a product is worth a kernel of its own making.
 const leastFusedCells = 1 << 20
+
+// longestSingleSum is the most terms that a BLAS sums in float32.
+const longestSingleSum = 1 << 12
+
+// SumsShort reports that the BLAS takes a [CrossProduct] of such arguments, and may keep its sums in float32.
+func (r Rules) SumsShort(a, b tile.Shape) bool {
+	return !r.Large(a) && !r.Large(b) && a.Rows <= longestSingleSum
+}
 
 // addProduct puts a product into a pipeline, which then reads its tall operand only once, or else gives it a stage.
 func (p *planner) addProduct(v *Value) {
@@ -19,13 +30,31 @@ func (p *planner) addProduct(v *Value) {
 	if large && (crossed && p.fuseCrossed(v) || !crossed && p.fuseApplied(v) || p.addBlocked(v)) {
 		return
 	}
-	s := &stage{product: v, operands: []*operand{p.doubleOperandOf(v.Args[0])}}
-	if crossed {
-		s.operands = append(s.operands, p.doubleOperandOf(v.Args[1]))
-	} else {
-		s.operands = append(s.operands, p.operandOf(v.Args[1], false))
+	tall := p.doubleOperandOf
+	if v.Single {
+		tall = func(v *Value) *operand { return p.operandOf(v, true) }
 	}
-	s.operands = append(s.operands, p.addStage(s, v))
+	s := &stage{product: v, operands: []*operand{tall(v.Args[0])}}
+	if s.program.Arithmetic = p.ArithmeticOf(v); crossed {
+		s.operands = append(s.operands, tall(v.Args[1]))
+	} else {
+		s.operands = append(s.operands, p.smallOf(v))
+	}
+	result := p.addStage(s, v)
+	result.mirrored = result.mirrored || crossed && !v.Single && s.operands[0] == s.operands[1] && p.Symmetric(v.Cols)
+	s.operands = append(s.operands, result)
+}
+
+// smallOf returns the operand with the small side of a product, in the type of its arithmetic.
+func (p *planner) smallOf(v *Value) *operand { return p.inputOf(v.Args[1], false, v.Single) }
+
+// addResult returns the operand for a value that a stage gives without a pipeline's help.
+func (p *planner) addResult(v *Value, r role) *operand {
+	o := p.addOperand(v, r, r != total)
+	o.single = v.Type == matrix.Float32
+	// In float32 the two halves of a symmetric product would be rounded differently.
+	o.mirrored = v.Access == op.CrossProduct && v.Single && !o.single && p.symmetric(v.Args[0], v.Args[1])
+	return o
 }
 
 // addStage appends a stage that computes v alone, and returns the operand that it writes.
@@ -37,7 +66,7 @@ func (p *planner) addStage(s *stage, v *Value) *operand {
 	case p.stores(v):
 		role = output
 	}
-	at.stage, at.home, p.stages = len(p.stages), p.addOperand(v, role, role != total), append(p.stages, s)
+	at.stage, at.home, p.stages = len(p.stages), p.addResult(v, role), append(p.stages, s)
 	return at.home
 }
 
@@ -54,30 +83,37 @@ func (p *planner) doubleOperandOf(v *Value) *operand {
 
 // holder returns a pipeline of the given width, from first on, that can hold one more product of x, or else false.
 // add puts that product into a copy of a pipeline's.
-func (p *planner) holder(x *factor, first int, width int64, add func(s *stage, to *kernel.Program, f kernel.Factor)) (int, *stage, bool) {
+func (p *planner) holder(v *Value, x *factor, first int, width int64, add func(s *stage, to *kernel.Program, f kernel.Factor)) (int, *stage, bool) {
 	holds := func(s *stage) bool {
+		if s.program.HasProducts() && s.program.Arithmetic != p.ArithmeticOf(v) {
+			return false
+		}
 		trial := kernel.Program{Applied: slices.Clone(s.program.Applied), Crossed: slices.Clone(s.program.Crossed)}
 		slot := slices.IndexFunc(s.operands, func(o *operand) bool { return o.aligned && o.value.Source() == x.cells.Source() })
 		add(s, &trial, kernel.Factor{Operand: uint8(slot), Cols: int(x.Cols)})
+		if trial.Arithmetic = p.ArithmeticOf(v); x.cells.Type == matrix.Float32 {
+			trial.Single = math.MaxUint32
+		}
 		return p.Processor.CanHold(&trial, width)
 	}
 	if !holds(&stage{}) {
 		return 0, nil, false
 	}
 	i, s := p.pipelineWhere(max(first, p.stageAfter(x)), width, holds)
+	s.program.Arithmetic = p.ArithmeticOf(v)
 	return i, s, true
 }
 
 func (p *planner) fuseApplied(v *Value) bool {
 	x, at := p.factorOf(v.Args[0]), p.places[v]
-	i, s, ok := p.holder(x, 0, v.Cols, func(_ *stage, to *kernel.Program, f kernel.Factor) {
+	i, s, ok := p.holder(v, x, 0, v.Cols, func(_ *stage, to *kernel.Program, f kernel.Factor) {
 		to.Applied = append(to.Applied, kernel.Applied{Factor: f})
 	})
 	if !ok {
 		return false
 	}
-	at.stage, at.result = i, s.append(kernel.Instr{Op: kernel.OpApply, Span: kernel.PerCell, Index: uint8(len(s.program.Applied))})
-	s.program.Applied = append(s.program.Applied, kernel.Applied{Factor: p.compile(s, x), Small: s.slot(p.operandOf(v.Args[1], false)), Flipped: v.Flip[1]})
+	at.stage, at.result = i, s.append(kernel.Instr{Op: kernel.OpApply, Span: kernel.PerCell, Single: v.Single, Index: uint8(len(s.program.Applied))})
+	s.program.Applied = append(s.program.Applied, kernel.Applied{Factor: p.compile(s, x), Small: s.slot(p.smallOf(v)), Flipped: v.Flip[1]})
 	if p.stores(v) {
 		p.write(v, output)
 	}
@@ -98,7 +134,7 @@ func (p *planner) fuseCrossed(v *Value) bool {
 		return false
 	}
 	x := p.factorOf(wide)
-	_, s, ok := p.holder(x, p.firstStage(narrow), narrow.Cols, func(s *stage, to *kernel.Program, f kernel.Factor) {
+	_, s, ok := p.holder(v, x, p.firstStage(narrow), narrow.Cols, func(s *stage, to *kernel.Program, f kernel.Factor) {
 		value := kernel.Value(len(s.program.Instrs)) // a new one
 		if p.computes(narrow) && !narrow.inline() && p.stages[p.places[narrow].stage] == s {
 			value = p.places[narrow].result
@@ -106,8 +142,8 @@ func (p *planner) fuseCrossed(v *Value) bool {
 		to.Crossed = append(to.Crossed, kernel.Crossed{Factor: f, Value: value})
 	})
 	if ok {
-		s.program.Crossed = append(s.program.Crossed, kernel.Crossed{Factor: p.compile(s, x), Value: p.valueOf(s, narrow), Flipped: flipped})
-		s.crossed = append(s.crossed, p.addOperand(v, total, false))
+		s.program.Crossed = append(s.program.Crossed, kernel.Crossed{Factor: p.compile(s, x), Value: s.narrowed(p.valueOf(s, narrow), v.Single), Flipped: flipped})
+		s.crossed = append(s.crossed, p.addResult(v, total))
 	}
 	return ok
 }
@@ -120,15 +156,17 @@ func (p *planner) addBlocked(v *Value) bool {
 		left, right, b.Flipped, b.Cols = right, left, true, int(left.Cols)
 	}
 	b.Left.Cols, b.Symmetric = int(left.Cols), b.Crossed && p.symmetric(left, right)
-	if !p.Processor.CanBlock(b, p.WorkspaceLimit()) || p.Cut(left.Shape).Count() == 1 && !p.Processor.Fills(b, left.Rows) {
+	a := p.ArithmeticOf(v)
+	if !p.Processor.CanBlock(b, a, p.WorkspaceLimit()) || p.Cut(left.Shape).Count() == 1 && !p.Processor.Fills(b, a, left.Rows) {
 		return false
 	}
 	s := &stage{width: v.Cols}
+	s.program.Arithmetic = a
 	if s.program.Blocked, b.Left = b, p.compile(s, p.factorOf(left)); b.Crossed {
 		b.Right = p.compile(s, p.factorOf(right))
 		s.crossed = []*operand{p.addStage(s, v)}
 	} else {
-		b.Right = kernel.Factor{Operand: s.slot(p.operandOf(right, false)), Cols: int(right.Cols)}
+		b.Right = kernel.Factor{Operand: s.slot(p.smallOf(v)), Cols: int(right.Cols)}
 		b.Result = s.slot(p.addStage(s, v))
 	}
 	return true

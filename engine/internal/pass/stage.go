@@ -88,7 +88,7 @@ func (p *planner) addToPipeline(v *Value, width int64) {
 func (p *planner) write(v *Value, r role) {
 	at := p.places[v]
 	at.home = p.addOperand(v, r, true)
-	at.home.single = r == output && v.Type == matrix.Float32
+	at.home.single = v.Type == matrix.Float32
 	s := p.stages[at.stage]
 	s.store(at.result, p.spanOf(v), s.slot(at.home), kernel.Window{})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/reorg"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // task is the part of a pass that runs under one lease.
@@ -104,14 +105,14 @@ func (t *task) layOutWorkspace() int64 {
 	for i, o := range t.operands {
 		if o.role == temporary {
 			t.places[i].offset = t.spare
-			t.spare += exec.Aligned(t.area.Rows * o.TileCols * kernel.CellSize)
+			t.spare += exec.Aligned(t.area.Rows * o.TileCols * o.cellSize())
 		}
 	}
 	var most int64
 	for _, s := range t.stages {
 		switch {
 		case s.product != nil:
-			most = max(most, t.r.GemmWorkspace())
+			most = max(most, t.r.GemmWorkspace()+s.partialBytes())
 		case s.alone != nil:
 			most = max(most, t.scanWorkspace(s.alone))
 		case len(s.results) > 0:
@@ -152,7 +153,7 @@ func (t *task) freeBehind() {
 func (t *task) buffer(o *operand, index int, row int64) device.Buffer {
 	at := t.places[o.index]
 	if o.role == temporary {
-		rowBytes := o.TileCols * kernel.CellSize
+		rowBytes := o.TileCols * o.cellSize()
 		return t.workspace.In(t.lease).Slice(at.offset, t.area.Rows*rowBytes).From((row - t.area.Row) * rowBytes)
 	}
 	id, offset := t.locate(o, row)
@@ -175,6 +176,11 @@ func (t *task) launch(l *gpuobject.Lease) {
 			t.launchAlone(s)
 		default:
 			t.launchPipeline(s, t.scalars[i])
+		}
+	}
+	for _, o := range t.operands {
+		if o.mirrored && t.area.Row+t.area.Rows == t.Rows {
+			t.r.Launch(&reorg.Mirror{Square: kernel.View{Buffer: t.cells(o, 0), Stride: o.Cols}, Side: o.Cols}, o.Cells())
 		}
 	}
 }
@@ -250,25 +256,38 @@ func (t *task) moves(b *device.Buffer, o *operand) {
 	}
 }
 
+// partialBytes returns the room in which a BLAS leaves a part of a long sum in float32.
+func (s *stage) partialBytes() int64 {
+	if c := s.operands[2]; s.product.Single && !c.single {
+		return exec.Aligned(c.Cells() * matrix.Float32.Size())
+	}
+	return 0
+}
+
 func (t *task) launchProduct(s *stage) {
 	a, b, c := s.operands[0], s.operands[1], s.operands[2]
-	crossed := s.product.Access == op.CrossProduct
-	upper, end := crossed && a == b && t.r.Symmetric(c.Cols), t.area.Row+t.area.Rows
-	for row := t.area.Row; row < end; row += t.segmentRows {
-		rows := min(t.segmentRows, end-row)
+	step, end, partial := t.segmentRows, t.area.Row+t.area.Rows, s.partialBytes()
+	if partial > 0 {
+		step = min(step, longestSingleSum)
+	}
+	for row := t.area.Row; row < end; row += step {
+		rows := min(step, end-row)
 		at := func(o *operand) kernel.View { return kernel.View{Buffer: t.cells(o, row), Stride: o.Cols} }
 		k := &kernel.Gemm{
-			M: rows, N: c.Cols, K: a.Cols, A: at(a), B: at(b), C: at(c), TransB: s.product.Flip[1], Upper: upper,
+			M: rows, N: c.Cols, K: a.Cols, A: at(a), B: at(b), C: at(c), TransB: s.product.Flip[1], Upper: c.mirrored && !s.product.Single,
+			Single: s.product.Single, Rounds: s.program.Arithmetic == kernel.InTF32,
 			Workspace: t.workspace.In(t.lease).Slice(t.spare, t.r.GemmWorkspace()), Processor: t.r.Processor,
 		}
 		t.moves(&k.A.Buffer, a)
 		t.moves(&k.B.Buffer, b)
-		if crossed {
-			k.M, k.K, k.TransA, k.Accumulate = a.Cols, rows, true, row > 0
+		if s.product.Access == op.CrossProduct {
+			k.M, k.K, k.TransA, k.Accumulate = a.Cols, rows, true, row > 0 && partial == 0
 		}
-		t.r.Launch(k, rows*(a.Cols+c.Cols))
-	}
-	if upper && end == t.Rows {
-		t.r.Launch(&reorg.Mirror{Square: kernel.View{Buffer: t.cells(c, 0), Stride: c.Cols}, Side: c.Cols}, c.Cells())
+		if partial > 0 {
+			k.C.Buffer = t.workspace.In(t.lease).Slice(t.spare+t.r.GemmWorkspace(), partial)
+		}
+		if t.r.Launch(k, rows*(a.Cols+c.Cols)); partial > 0 {
+			t.r.Launch(&kernel.Widen{Dst: t.cells(c, 0), Src: k.C.Buffer, Cells: c.Cells(), Accumulate: row > 0}, c.Cells())
+		}
 	}
 }

@@ -12,45 +12,50 @@ enum {
   FULL_TILES = SYMMETRIC ? TILES_N * (TILES_N - 1) / 2 : CROSSED ? TILES_M * TILES_N : TILES_N,
   GROUP = CROSSED ? DEPTH : TILE_M,
   STEPS = CROSSED ? 1 : (Left::COLS + DEPTH - 1) / DEPTH,
+  FOLDED_STEPS = FOLDED_TERMS / DEPTH,
   STRIPS = TILE_M / 16,
   WARPS_N = 8 / WARPS_M,
   OWN_M = (STRIPS + WARPS_M - 1) / WARPS_M,
   OWN_N = (TILE_N / 8 + WARPS_N - 1) / WARPS_N
 };
 
-// The cell that has been copied to the start of a double.
+// The cell that has been copied to the start of a Real.
 template <class Cell>
-FUNCTION double first_cell(double room) {
-  return sizeof(Cell) == 8 ? room : __uint_as_float((unsigned)BITS_OF(room));
+FUNCTION Cell first_cell(Real room) {
+  return sizeof(Cell) == sizeof(Real) ? room : __uint_as_float((unsigned)BITS_OF(room));
 }
 
-enum { MULTIPLIERS = 256, COPIERS = 128 };
+enum { MULTIPLIERS = 256, COPIERS = 128, RUN = 16 / sizeof(Real) };
 
-// ROWS x COLS cells of a factor in shared memory. A thread looks after two neighbouring cells in some of the rows.
-template <class Factor, int ROWS, int COLS>
+struct alignas(16) Run {
+  Real of[RUN];
+};
+
+// ROWS x COLS cells of a factor in shared memory, with a term in each row if BY_TERMS. A thread looks after a run of cells in some of the rows.
+template <class Factor, int ROWS, int COLS, bool BY_TERMS>
 struct Panel {
   typedef typename Factor::Cell Cell;
-  enum { LANES = COLS > 64 ? 64 : COLS > 32 ? 32 : 16, APART = COPIERS / LANES, DOWN = ROWS / APART };
-  // With this pitch, a panel is read by rows or by columns without a conflict of banks.
-  enum { PITCH = (COLS + 15) / 16 * 16 + 4, CELLS = ROWS * PITCH };
+  enum { LANES = COLS > 32 * RUN ? 64 : COLS > 16 * RUN ? 32 : 16, APART = COPIERS / LANES, DOWN = ROWS / APART };
+  // With this pitch, a panel is read without a conflict of banks.
+  enum { PITCH = (COLS + 8 * RUN - 1) / (8 * RUN) * (8 * RUN) + (BY_TERMS ? 2 * RUN : 4), CELLS = ROWS * PITCH };
   Factor factor[DOWN];
   int rows, col;
 
   static METHOD int own_row() { return THREAD % COPIERS / LANES; }
-  static METHOD int own_col() { return THREAD % LANES * 2; }
+  static METHOD int own_col() { return THREAD % LANES * RUN; }
 
   // Starts copying the operand, with zeros where it has no cells. The segment has so many rows from top on.
-  static METHOD void copy(const Params& p, const Spot& s, int top, int rows, int left, double* to) {
+  static METHOD void copy(const Params& p, const Spot& s, int top, int rows, int left, Real* to) {
     if (own_col() >= COLS) return;
     const int col = left + own_col();
     const Cell* from = Factor::row(p, s, top + own_row()) + col;
     to += own_row() * PITCH + own_col();
     UNROLLED (int i = 0; i < DOWN * APART; i += APART) {
       const bool there = own_row() + i < rows;
-      if (sizeof(Cell) == 8 && Factor::COLS % 2 == 0) {
+      if (sizeof(Cell) == sizeof(Real) && Factor::COLS % RUN == 0) {
         start_copy<16>(to + i * PITCH, from + i * Factor::COLS, there && col < Factor::COLS);
       } else {
-        UNROLLED (int j = 0; j < 2; j++) start_copy<sizeof(Cell)>(to + i * PITCH + j, from + i * Factor::COLS + j, there && col + j < Factor::COLS);
+        UNROLLED (int j = 0; j < RUN; j++) start_copy<sizeof(Cell)>(to + i * PITCH + j, from + i * Factor::COLS + j, there && col + j < Factor::COLS);
       }
     }
   }
@@ -62,29 +67,29 @@ struct Panel {
   }
 
   // Replaces the thread's cells of the operand by those of the factor.
-  METHOD void compute(const Params& p, double* panel) const {
-    if (Factor::PLAIN && sizeof(Cell) == 8 || own_col() >= COLS) return;
-    double2* own = (double2*)(panel + own_row() * PITCH + own_col());
+  METHOD void compute(const Params& p, Real* panel) const {
+    if (Factor::PLAIN && sizeof(Cell) == sizeof(Real) || own_col() >= COLS) return;
+    Run* own = (Run*)(panel + own_row() * PITCH + own_col());
     enum { BATCH = DOWN % 8 == 0 ? 8 : DOWN % 4 == 0 ? 4 : 1 };
     UNROLLED (int first = 0; first < DOWN; first += BATCH) {
-      double x[2 * BATCH], values[2 * BATCH];
-      UNROLLED (int i = 0; i < BATCH; i++) {
-        const double2 both = own[(first + i) * APART * PITCH / 2];
-        x[2 * i] = first_cell<Cell>(both.x), x[2 * i + 1] = first_cell<Cell>(both.y);
-      }
-      DIVIDING(UNROLLED (int n = 0; n < 2 * BATCH; n++) values[n] = factor[first + n / 2].of(p, x[n], min(col + n % 2, Factor::COLS - 1), divide));
+      Run x[BATCH], values[BATCH];
+      UNROLLED (int i = 0; i < BATCH; i++) x[i] = own[(first + i) * APART * PITCH / RUN];
+      DIVIDING(UNROLLED (int i = 0; i < BATCH; i++) UNROLLED (int j = 0; j < RUN; j++) {
+        values[i].of[j] = factor[first + i].of(p, first_cell<Cell>(x[i].of[j]), min(col + j, Factor::COLS - 1), divide);
+      })
       UNROLLED (int i = 0; i < BATCH; i++) {
         // Only terms have to be zero outside the matrix. Other cells reach only sums that are dropped.
-        const bool there = !CROSSED || own_row() + (first + i) * APART < rows;
-        own[(first + i) * APART * PITCH / 2] = {there && (CROSSED || col < Factor::COLS) ? values[2 * i] : 0,
-                                                there && (CROSSED || col + 1 < Factor::COLS) ? values[2 * i + 1] : 0};
+        UNROLLED (int j = 0; j < RUN; j++) {
+          if (CROSSED ? own_row() + (first + i) * APART >= rows : col + j >= Factor::COLS) values[i].of[j] = 0;
+        }
+        own[(first + i) * APART * PITCH / RUN] = values[i];
       }
     }
   }
 };
 
-typedef Panel<Left, CROSSED ? DEPTH : TILE_M, CROSSED ? TILE_M : DEPTH> LeftPanel;
-typedef Panel<Right, FLIPPED ? TILE_N : DEPTH, FLIPPED ? DEPTH : TILE_N> RightPanel;
+typedef Panel<Left, CROSSED ? DEPTH : TILE_M, CROSSED ? TILE_M : DEPTH, CROSSED> LeftPanel;
+typedef Panel<Right, FLIPPED ? TILE_N : DEPTH, FLIPPED ? DEPTH : TILE_N, !FLIPPED> RightPanel;
 
 // The distances in a panel from one term to the next, and from one row or column of the result to the next.
 enum {
@@ -120,7 +125,7 @@ struct DiagonalTile {
 
 template <class Tile>
 struct Sums {
-  double of[Tile::DOWN][Tile::ACROSS][4] = {};
+  Real of[Tile::DOWN][Tile::ACROSS][4] = {};
   // The shuffle tells the compiler that all lanes have the same number.
   const Tile tile = {SHUFFLE((unsigned)THREAD / 32, 0)};
   // The thread's first cell in either panel.
@@ -128,33 +133,36 @@ struct Sums {
   const int right_first = opaque(THREAD % 4 * RIGHT_K + (tile.col(0) + THREAD % 32 / 4) * RIGHT_N);
 
   // Adds eight terms.
-  METHOD void add(const double* left, const double* right) {
+  METHOD void add(const Real* left, const Real* right) {
     left += left_first, right += right_first;
     if (!tile.has_row(0)) return;
-    double a[Tile::DOWN][4];
+    Term a[Tile::DOWN][4];
     UNROLLED (int i = 0; i < Tile::DOWN; i++) {
-      UNROLLED (int n = 0; n < 4; n++) a[i][n] = tile.has_row(i) ? left[(16 * i * WARPS_M + n % 2 * 8) * LEFT_M + n / 2 * 4 * LEFT_K] : 0;
+      UNROLLED (int n = 0; n < 4; n++) a[i][n] = term(tile.has_row(i) ? left[(16 * i * WARPS_M + n % 2 * 8) * LEFT_M + n / 2 * 4 * LEFT_K] : 0);
     }
     UNROLLED (int j = 0; j < Tile::ACROSS; j++) {
       if (!tile.has_col(j)) break;
-      const double b0 = right[tile.beyond_first(j) * RIGHT_N], b1 = right[tile.beyond_first(j) * RIGHT_N + 4 * RIGHT_K];
+      const Term b0 = term(right[tile.beyond_first(j) * RIGHT_N]), b1 = term(right[tile.beyond_first(j) * RIGHT_N + 4 * RIGHT_K]);
       UNROLLED (int i = 0; i < Tile::DOWN; i++) multiply_add(of[i][j], a[i][0], a[i][1], a[i][2], a[i][3], b0, b1);
     }
   }
 
-  // Writes the sums that lie within so many rows and columns, and starts again from zero.
-  METHOD void move_to(double* to, int stride, int rows, int cols) {
+  // Writes the sums that lie within so many rows and columns, or with `adds` adds them, and starts again from zero.
+  template <class Cell>
+  METHOD void move_to(Cell* to, int stride, int rows, int cols, bool adds) {
     UNROLLED (int i = 0; i < Tile::DOWN; i++) {
       UNROLLED (int j = 0; j < Tile::ACROSS; j++) {
         UNROLLED (int n = 0; n < 4; n += 2) {
           const int row = tile.row(i) + THREAD % 32 / 4 + 4 * n, col = tile.col(j) + THREAD % 4 * 2;
-          const double first = of[i][j][n], second = of[i][j][n + 1];
+          Cell first = of[i][j][n], second = of[i][j][n + 1];
           of[i][j][n] = of[i][j][n + 1] = 0;
           if (!tile.has_row(i) || !tile.has_col(j) || row >= rows || col >= cols) continue;
           if (Tile::DIAGONAL && tile.col(j) < tile.row(i)) {
+            if (adds) first += to[col * stride + row], second += to[(col + 1) * stride + row];
             to[col * stride + row] = first, to[(col + 1) * stride + row] = second;
           } else if (stride % 2 == 0) {
-            *(double2*)(to + row * stride + col) = {first, second};
+            Pair<Cell>& both = *(Pair<Cell>*)(to + row * stride + col);
+            both = adds ? Pair<Cell>{both.x + first, both.y + second} : Pair<Cell>{first, second};
           } else {
             to[row * stride + col] = first;
             if (col + 1 < cols) to[row * stride + col + 1] = second;
@@ -167,7 +175,7 @@ struct Sums {
 
 // Computes the tile that starts at column m of Left, if CROSSED, and at n of the result, on every parts-th group of rows.
 template <class Tile>
-FUNCTION void multiply(const Params& p, double* shared, int m, int n, int part, int parts) {
+FUNCTION void multiply(const Params& p, Real* shared, int m, int n, int part, int parts) {
   const bool both = !(Tile::DIAGONAL && TWINS);
   const int steps = ((int)p.groups - part + parts - 1) / parts * STEPS;
   const auto spot = [&](int step) { return locate(p, part + step / STEPS * parts, false, GROUP, 1, 1, 0); };
@@ -178,7 +186,7 @@ FUNCTION void multiply(const Params& p, double* shared, int m, int n, int part, 
       if (step < steps) {
         const Spot s = spot(step);
         const int k = step % STEPS * DEPTH;
-        double *a = shared + step % STAGES * STAGE, *b = a + LeftPanel::CELLS;
+        Real *a = shared + step % STAGES * STAGE, *b = a + LeftPanel::CELLS;
         left.copy(p, s, s.top, s.rows, CROSSED ? m : k, a);
         if (CROSSED && both) right.copy(p, s, s.top, s.rows, n, b);
         if (!CROSSED) right.copy(p, s, FLIPPED ? n : k, FLIPPED ? N - n : Left::COLS - k, FLIPPED ? k : n, b);
@@ -203,18 +211,20 @@ FUNCTION void multiply(const Params& p, double* shared, int m, int n, int part, 
     return;
   }
   Sums<Tile> sums;
+  double* const share = p.results[0].values + (i64)BLOCK_X * TILE_M * TILE_N;
   for (int step = 0; step < steps; step++) {
     BARRIER();
-    const double *a = shared + step % STAGES * STAGE, *b = both ? a + LeftPanel::CELLS : a;
+    const Real *a = shared + step % STAGES * STAGE, *b = both ? a + LeftPanel::CELLS : a;
     // Unrolled, the largest share would have the compiler load ahead into registers that it lacks.
 #pragma unroll(Tile::DOWN * Tile::ACROSS < 16 ? DEPTH / 8 : 1)
     for (int k = 0; k < DEPTH; k += 8) sums.add(a + k * LEFT_K, b + k * RIGHT_K);
     if (!CROSSED && step % STEPS == STEPS - 1) {
       const Spot s = spot(step);
-      sums.move_to(OPERAND(RESULT) + (i64)s.top * N + n, N, s.rows, N - n);
+      sums.move_to((Real*)OPERAND(RESULT) + (i64)s.top * N + n, N, s.rows, N - n, false);
     }
+    if (CROSSED && SINGLE && ((step + 1) % FOLDED_STEPS == 0 || step + 1 == steps)) sums.move_to(share, TILE_N, TILE_M, TILE_N, step >= FOLDED_STEPS);
   }
-  if (CROSSED) sums.move_to(p.results[0].values + (i64)BLOCK_X * TILE_M * TILE_N, TILE_N, TILE_M, TILE_N);
+  if (CROSSED && (!SINGLE || steps == 0)) sums.move_to(share, TILE_N, TILE_M, TILE_N, false);
 }
 
 // The blocks go round the full tiles full_parts times, and then round those on the diagonal.
@@ -223,11 +233,11 @@ BOUNDED_KERNEL(MULTIPLIERS + COPIERS, 1) blocked(IN_PLACE Params p, i64 full_par
   const int beyond = BLOCK_X - FULL_TILES * (int)full_parts;
   if constexpr (SYMMETRIC != 0) {
     const int corner = beyond % TILES_N * TILE_N;
-    if (beyond >= 0) multiply<DiagonalTile>(p, (double*)shared, corner, corner, beyond / TILES_N, (int)diagonal_parts);
+    if (beyond >= 0) multiply<DiagonalTile>(p, (Real*)shared, corner, corner, beyond / TILES_N, (int)diagonal_parts);
   }
   if constexpr (FULL_TILES > 0) {
     int down = BLOCK_X % FULL_TILES, across = SYMMETRIC;
     for (; down >= (SYMMETRIC ? across : CROSSED ? TILES_M : 1); across++) down -= SYMMETRIC ? across : CROSSED ? TILES_M : 1;
-    if (beyond < 0) multiply<FullTile>(p, (double*)shared, down * TILE_M, across * TILE_N, BLOCK_X / FULL_TILES, (int)full_parts);
+    if (beyond < 0) multiply<FullTile>(p, (Real*)shared, down * TILE_M, across * TILE_N, BLOCK_X / FULL_TILES, (int)full_parts);
   }
 }

@@ -21,11 +21,21 @@ FUNCTION Tally across_cluster(int op, Tally t, int turn) {
   return t;
 }
 
+FUNCTION unsigned place_in_block(int block, const void* own) {
+  unsigned place = (unsigned)__cvta_generic_to_shared(own);
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(place) : "r"(block));
+  return place;
+}
+
 // Returns what lies at the same place in the shared memory of another block.
 FUNCTION double load_from_block(int block, const double* own) {
-  unsigned place = (unsigned)__cvta_generic_to_shared(own);
   double cell;
-  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(place) : "r"(block));
-  asm volatile("ld.shared::cluster.f64 %0, [%1];" : "=d"(cell) : "r"(place) : "memory");
+  asm volatile("ld.shared::cluster.f64 %0, [%1];" : "=d"(cell) : "r"(place_in_block(block, own)) : "memory");
+  return cell;
+}
+
+FUNCTION float load_from_block(int block, const float* own) {
+  float cell;
+  asm volatile("ld.shared::cluster.f32 %0, [%1];" : "=f"(cell) : "r"(place_in_block(block, own)) : "memory");
   return cell;
 }

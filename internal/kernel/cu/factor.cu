@@ -59,8 +59,17 @@ FUNCTION void prefetch(const void* first, unsigned bytes) {
 #endif
 }
 
-template <int N>
-FUNCTION Tally merge_all(int op, const Tally* t) {
+// Merges tallies, or the floats of a kernel that has reduce_single.cu.
+template <int N, class T>
+FUNCTION T merge_all(int op, const T* t) {
   if constexpr (N > 1) return merge(op, merge_all<N / 2>(op, t), merge_all<N - N / 2>(op, t + N / 2));
   return t[0];
 }
+
+template <class Cell>
+struct alignas(2 * sizeof(Cell)) Pair {
+  Cell x, y;
+};
+
+// Sums of float32 are added to those of float64 after so many terms, and start again from zero.
+enum { SINGLE = sizeof(Real) == 4, FOLDED_TERMS = 4096 };

@@ -14,6 +14,11 @@ FUNCTION double share(double a, double b) {
   return a == 0 ? a * quotient : quotient;
 }
 
+FUNCTION float share_single(float a, float b) {
+  const float quotient = (a == 0 ? 0x1p-30f : a) / b;
+  return a == 0 ? a * quotient : quotient;
+}
+
 // 1 / b, as the card's own division starts, for b well within the range.
 FUNCTION double reciprocal(double b) {
 #if __CUDA_ARCH__ >= 800
@@ -23,6 +28,16 @@ FUNCTION double reciprocal(double b) {
   const double error = fma(-b, r, 1.0);
   r = fma(r, fma(error, error, error), r);
   return fma(r, fma(-b, r, 1.0), r);
+#else
+  return 1 / b;
+#endif
+}
+
+FUNCTION float reciprocal_single(float b) {
+#if __CUDA_ARCH__ >= 800
+  float r;
+  PURE_ASSEMBLY("rcp.approx.ftz.f32 %0, %1;" : "=f"(r) : "f"(b));
+  return fma(r, fma(-b, r, 1.0f), r);
 #else
   return 1 / b;
 #endif
@@ -55,6 +70,19 @@ struct Divider {
     const unsigned high = (unsigned)(BITS_OF(a) >> 32) << 1;
     extreme |= high - (123u << 21) >= 1800u << 21 & (high | (unsigned)BITS_OF(a)) != 0;
     return copysign(fma(fma(-b, near, a), reciprocal(b), near), near);
+  }
+
+  METHOD float roughly(float a, float b) {
+    if (careful) return share_single(a, b);
+    extreme |= (__float_as_uint(b) << 1) - (102u << 24) >= 50u << 24;
+    return a * reciprocal_single(b);
+  }
+
+  METHOD float operator()(float a, float b) {
+    const float near = roughly(a, b);
+    if (careful) return near;
+    extreme |= (__float_as_uint(a) << 1) - (27u << 24) >= 200u << 24 & a != 0;
+    return copysign(fma(fma(-b, near, a), reciprocal_single(b), near), near);
   }
 };
 

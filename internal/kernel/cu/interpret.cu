@@ -10,6 +10,10 @@ typedef struct {
   unsigned char op, span, reduction, index, function, a, b, c;
 } Word;
 
+// The highest bit of `reduction` marks what is computed in float32, whose values and shares are held as doubles all the same.
+#define IS_SINGLE(word) (SINGLES && word.reduction >= 128)
+#define REDUCTION(word) (SINGLES ? word.reduction & 127 : word.reduction)
+
 typedef struct {
   i64 flat, lanes, items, instrs, stores, aggregates, single;
   Word words[WORDS];
@@ -32,8 +36,15 @@ FUNCTION double evaluate(const Params& p, const Script& script, const Spot& s, W
     }
     case OP_ROW_NUMBER: return (double)(p.first_row + s.start + (script.flat ? s.at + step : s.row) + 1);
     case OP_COL_NUMBER: return (double)(p.first_col + col + step + 1);
-    default: return call(in.function, v[in.a], v[in.b], v[in.c]);
+    default: return IS_SINGLE(in) ? call_single(in.function, v[in.a], v[in.b], v[in.c]) : call(in.function, v[in.a], v[in.b], v[in.c]);
   }
+}
+
+// Takes a cell into a thread's share of a reduction.
+FUNCTION Tally take_for(Word w, Tally t, IN_THREAD const double* v) {
+  if (!IS_SINGLE(w)) return take(REDUCTION(w), t, v[w.a], v[w.b]);
+  const Part part = take_part(REDUCTION(w), part_of(t.value, t.carry), v[w.a], v[w.b]);
+  return tally(part.value, part.carry);
 }
 
 BOUNDED_KERNEL(WIDEST_BLOCK, 1) interpret(IN_PLACE Params p, IN_PLACE Script script) {
@@ -46,7 +57,7 @@ BOUNDED_KERNEL(WIDEST_BLOCK, 1) interpret(IN_PLACE Params p, IN_PLACE Script scr
   for (int sweep = 0, sweeps = max(1, (int)script.aggregates); sweep < sweeps; sweep++) {
     const bool aggregating = script.aggregates > 0;
     const Word a = script.words[aggregating ? instrs + script.stores + sweep : 0];
-    for (int e = 0; e < items; e++) totals[e] = identity(a.reduction);
+    for (int e = 0; e < items; e++) totals[e] = identity(REDUCTION(a));
     for (int group = BLOCK_X; group < (int)p.groups; group += BLOCKS_X) {
       const Spot s = locate(p, group, script.flat, THREADS / LANES, LANES, items, col);
       for (int end = 0; end <= instrs; end++) {
@@ -60,17 +71,17 @@ BOUNDED_KERNEL(WIDEST_BLOCK, 1) interpret(IN_PLACE Params p, IN_PLACE Script scr
         if (!last && r.op != OP_ROW_REDUCE) continue;
 #endif
         const bool along_row = !last || (aggregating && a.op == PER_ROW);
-        Tally row = identity(r.reduction);
+        Tally row = identity(REDUCTION(r));
         for (int e = 0; e < items && INSIDE; e++) {
           for (int i = 0; i < end; i++) {
             if (script.words[i].op != OP_ROW_REDUCE) v[i] = evaluate(p, script, s, script.words[i], v, col, e);
           }
           const bool leads = col == 0 && e == 0;
           if (along_row) {
-            row = take(r.reduction, row, v[r.a], v[r.b]);
+            row = take_for(r, row, v);
           } else if (aggregating && (a.span == PER_CELL || leads)) {
             IN_THREAD Tally* total = &totals[a.op == PER_COL ? e : 0];
-            *total = take(a.reduction, *total, v[a.a], v[a.b]);
+            *total = take_for(a, *total, v);
           }
           for (int i = 0; last && sweep == sweeps - 1 && i < script.stores; i++) {
             const Word store = script.words[instrs + i];
@@ -83,32 +94,35 @@ BOUNDED_KERNEL(WIDEST_BLOCK, 1) interpret(IN_PLACE Params p, IN_PLACE Script scr
 #ifndef OPENCL
         if (!along_row) continue;
 #endif
-        row = ROW_REDUCE(r.reduction, row);
+        const float single = SINGLES ? ROW_REDUCE_SINGLE(REDUCTION(r), (float)row.value) : 0;
+        row = ROW_REDUCE(REDUCTION(r), row);
+        if (IS_SINGLE(r)) row = tally(single, 0);
         if (!last) {
-          v[end] = settled(r.reduction, row).value;
+          v[end] = settled(REDUCTION(r), row).value;
         } else if (along_row && s.width > 0 && lane == 0) {
-          settle(a.reduction, p.results[sweep], BLOCK_Y * p.height + s.start + s.row, row);
+          settle(REDUCTION(a), p.results[sweep], BLOCK_Y * p.height + s.start + s.row, row);
         }
       }
     }
+    for (int e = 0; e < items && IS_SINGLE(a); e++) totals[e] = widened(part_of(totals[e].value, totals[e].carry));
 #ifdef OPENCL
     const bool by_col = aggregating && a.op == PER_COL;
     int e = 0;
     do {
-      const Tally t = across_block(a.reduction, totals[e], LANES, THREADS, scratch);
-      if (by_col && THREAD < LANES && col + e * LANES < p.width) settle(a.reduction, p.results[sweep], BLOCK_X * p.width + col + e * LANES, t);
+      const Tally t = across_block(REDUCTION(a), totals[e], LANES, THREADS, scratch);
+      if (by_col && THREAD < LANES && col + e * LANES < p.width) settle(REDUCTION(a), p.results[sweep], BLOCK_X * p.width + col + e * LANES, t);
     } while (by_col && ++e < items);
-    const Tally t = across_lanes(a.reduction, totals[0], THREADS, scratch);
-    if (aggregating && a.op == UNIFORM && THREAD == 0) settle(a.reduction, p.results[sweep], BLOCK_Y * BLOCKS_X + BLOCK_X, t);
+    const Tally t = across_lanes(REDUCTION(a), totals[0], THREADS, scratch);
+    if (aggregating && a.op == UNIFORM && THREAD == 0) settle(REDUCTION(a), p.results[sweep], BLOCK_Y * BLOCKS_X + BLOCK_X, t);
 #else
     if (aggregating && a.op == PER_COL) {
       for (int e = 0; e < items; e++) {
-        const Tally t = across_block(a.reduction, totals[e], LANES, THREADS, scratch);
-        if (THREAD < LANES && col + e * LANES < p.width) settle(a.reduction, p.results[sweep], BLOCK_X * p.width + col + e * LANES, t);
+        const Tally t = across_block(REDUCTION(a), totals[e], LANES, THREADS, scratch);
+        if (THREAD < LANES && col + e * LANES < p.width) settle(REDUCTION(a), p.results[sweep], BLOCK_X * p.width + col + e * LANES, t);
       }
     } else if (aggregating && a.op == UNIFORM) {
-      const Tally t = across_lanes(a.reduction, totals[0], THREADS, warps[turn ^= 1]);
-      if (THREAD == 0) settle(a.reduction, p.results[sweep], BLOCK_Y * BLOCKS_X + BLOCK_X, t);
+      const Tally t = across_lanes(REDUCTION(a), totals[0], THREADS, warps[turn ^= 1]);
+      if (THREAD == 0) settle(REDUCTION(a), p.results[sweep], BLOCK_Y * BLOCKS_X + BLOCK_X, t);
     }
 #endif
   }

@@ -9,11 +9,6 @@
 // With this pitch, a tray is read by rows or by columns without a conflict of banks.
 enum { TILES = (ITEMS + 3) / 4, PITCH = 16 * TILES + 4, TRAY = BLOCK / 4 * PITCH, SPLIT = GROUP < BLOCK / 4 };
 
-template <class Cell>
-struct alignas(2 * sizeof(Cell)) Pair {
-  Cell x, y;
-};
-
 FUNCTION Pair<double> load_both(const double* first) {
   const double2 both = LOAD_CONSTANT((const double2*)first);
   return {both.x, both.y};
@@ -41,8 +36,8 @@ FUNCTION Pair<Cell> load_pair(const Cell* row, bool live, int at, int n) {
 
 // A factor's cell, or zero where there is none.
 template <class Factor>
-FUNCTION double cell_of(const Params& p, const Factor& factor, double x, int col, bool there, Divider& divide) {
-  const double value = factor.of(p, x, there ? col : 0, divide);
+FUNCTION Real cell_of(const Params& p, const Factor& factor, typename Factor::Cell x, int col, bool there, Divider& divide) {
+  const Real value = factor.of(p, x, there ? col : 0, divide);
   return Factor::PLAIN || there ? value : 0;
 }
 
@@ -71,26 +66,26 @@ FUNCTION void fill_ring(Pair<InnerCell>* ring, const InnerCell* row) {
 }
 
 // Copies the INNER x width matrix b, or its transpose, in the order in which apply's lanes read it.
-FUNCTION void stage(double2* staged, const double* b, int width, bool flipped) {
+FUNCTION void stage(Pair<Term>* staged, const Real* b, int width, bool flipped) {
   for (int i = THREAD; i < STAGED; i += BLOCK) {
     const int col = i / 32 % (2 * TILES) * 8 + i % 32 / 4, k = i / 64 / TILES * 8 + i % 4 * 2;
-    const double* first = flipped ? b + col * INNER + k : b + k * width + col;
-    staged[i].x = col < width && k < INNER ? first[0] : 0;
-    staged[i].y = col < width && k + 1 < INNER ? first[flipped ? 1 : width] : 0;
+    const Real* first = flipped ? b + col * INNER + k : b + k * width + col;
+    staged[i].x = term(col < width && k < INNER ? first[0] : 0);
+    staged[i].y = term(col < width && k + 1 < INNER ? first[flipped ? 1 : width] : 0);
   }
   BARRIER();
 }
 
 // Multiplies a row by the staged matrix, and leaves the start of the next row in the ring.
 // The units compute the transpose, which the tray turns.
-FUNCTION void apply(const Params& p, const Spot& s, double* out, Pair<InnerCell>* ring, const InnerCell* row, const InnerCell* next,
-                    const double2* staged, double* tray) {
+FUNCTION void apply(const Params& p, const Spot& s, Real* out, Pair<InnerCell>* ring, const InnerCell* row, const InnerCell* next,
+                    const Pair<Term>* staged, Real* tray) {
   Inner factor;
   factor.fetch(p, s, s.top + min(THREAD / LANES % GROUP, s.rows - 1));
-  double sums[TILES][4] = {};
+  Real sums[TILES][4] = {};
   for (int first = 0; first < STEPS; first += RING) {
     const bool last = first + RING >= STEPS;
-    double cells[8];
+    Real cells[8];
 #pragma unroll
     for (int j = 0; j < RING; j++) {
       if (j % 4 == 0) DIVIDING(UNROLLED (int n = 0; n < 8 && j + n / 2 < RING; n++) {
@@ -101,9 +96,9 @@ FUNCTION void apply(const Params& p, const Spot& s, double* out, Pair<InnerCell>
 #pragma unroll
       for (int t = 0; t < TILES; t++) {
         if (STEPS % RING != 0 && first + j >= STEPS) break;
-        const double2* b = staged + ((FIRST_STEP + first + j) * TILES + t) * 64 + THREAD % 32;
-        const double2 upper = b[0], lower = b[32];
-        multiply_add(sums[t], upper.x, lower.x, upper.y, lower.y, cells[j % 4 * 2], cells[j % 4 * 2 + 1]);
+        const Pair<Term>* b = staged + ((FIRST_STEP + first + j) * TILES + t) * 64 + THREAD % 32;
+        const Pair<Term> upper = b[0], lower = b[32];
+        multiply_add(sums[t], upper.x, lower.x, upper.y, lower.y, term(cells[j % 4 * 2]), term(cells[j % 4 * 2 + 1]));
       }
       ring[j] = load_step(last ? next : row, last ? j : first + RING + j);
     }
@@ -120,8 +115,8 @@ FUNCTION void apply(const Params& p, const Spot& s, double* out, Pair<InnerCell>
   }
 #pragma unroll
   for (int e = 0; e < ITEMS; e++) {
-    const double* own = tray + THREAD / 4 * PITCH + THREAD % 4 + 4 * e;
-    out[e] = !SPLIT || THREAD < 32 ? own[0] : 1.0;
+    const Real* own = tray + THREAD / 4 * PITCH + THREAD % 4 + 4 * e;
+    out[e] = !SPLIT || THREAD < 32 ? own[0] : 1;
 #pragma unroll
     for (int warp = 1; warp < 8; warp++) {
       if (SPLIT && THREAD < 32) out[e] += own[8 * warp * PITCH];
@@ -144,7 +139,7 @@ enum {
   HELD = SPLIT ? 4 : 1  // the strips that are on their way from the cache
 };
 
-typedef double Crossed[OWN_STRIPS][OWN_TILES][2][4];
+typedef Real Crossed[OWN_STRIPS][OWN_TILES][2][4];
 
 #define EACH_STRIP _Pragma("unroll") for (int i = 0, strip = THREAD / 32 % WARPS_ACROSS; i < OWN_STRIPS; i++, strip += WARPS_ACROSS)
 #define EACH_TILE _Pragma("unroll") for (int j = 0, tile = THREAD / 32 / WARPS_ACROSS; j < OWN_TILES; j++, tile += WARPS_DOWN)
@@ -165,7 +160,7 @@ FUNCTION void fill_strips(Held held, const CrossCell* x, int rows) {
 }
 
 // v is a tray with zeros in the rows outside the matrix. Its columns outside it reach only sums that are dropped.
-FUNCTION void cross(const Params& p, const Spot& s, Crossed sums, const double* v, Held held, const CrossCell* x) {
+FUNCTION void cross(const Params& p, const Spot& s, Crossed sums, const Real* v, Held held, const CrossCell* x) {
   const int rows = s.rows;
   EACH_STRIP {
 #pragma unroll
@@ -174,16 +169,17 @@ FUNCTION void cross(const Params& p, const Spot& s, Crossed sums, const double* 
         const int row = 4 * h + THREAD % 4, col = 16 * strip + THREAD % 32 / 4 * 2;
         Outer factor;
         factor.fetch(p, s, s.top + min(row, rows - 1));
-        return Pair<double>{cell_of(p, factor, held[i % HELD][h].x, col, row < rows && col < CROSS_COLS, divide),
-                            cell_of(p, factor, held[i % HELD][h].y, col + 1, row < rows && col + 1 < CROSS_COLS, divide)};
+        return Pair<Real>{cell_of(p, factor, held[i % HELD][h].x, col, row < rows && col < CROSS_COLS, divide),
+                          cell_of(p, factor, held[i % HELD][h].y, col + 1, row < rows && col + 1 < CROSS_COLS, divide)};
       };
-      Pair<double> upper, lower;
+      Pair<Real> upper, lower;
       DIVIDING(upper = pair(2 * step, divide), lower = pair(2 * step + 1, divide))
       EACH_TILE {
         if (TILES % WARPS_DOWN != 0 && tile >= TILES) break;
-        const double* a = v + (8 * step + THREAD % 4) * PITCH + 16 * tile + THREAD % 32 / 4;
-        multiply_add(sums[i][j][0], a[0], a[8], a[4 * PITCH], a[4 * PITCH + 8], upper.x, lower.x);
-        multiply_add(sums[i][j][1], a[0], a[8], a[4 * PITCH], a[4 * PITCH + 8], upper.y, lower.y);
+        const Real* at = v + (8 * step + THREAD % 4) * PITCH + 16 * tile + THREAD % 32 / 4;
+        const Term a[4] = {term(at[0]), term(at[8]), term(at[4 * PITCH]), term(at[4 * PITCH + 8])};
+        multiply_add(sums[i][j][0], a[0], a[1], a[2], a[3], term(upper.x), term(lower.x));
+        multiply_add(sums[i][j][1], a[0], a[1], a[2], a[3], term(upper.y), term(lower.y));
       }
       for (int h = 2 * step; h < 2 * step + 2 && i + HELD < OWN_STRIPS; h++) {
         held[i % HELD][h] = load_cross(x, rows, strip + HELD * WARPS_ACROSS, h);
@@ -192,13 +188,16 @@ FUNCTION void cross(const Params& p, const Spot& s, Crossed sums, const double* 
   }
 }
 
-FUNCTION void settle_cross(Crossed sums, Target dst, int width, bool flipped) {
+// Moves the sums to dst. With `again`, it has earlier ones.
+FUNCTION void settle_cross(Crossed sums, Target dst, int width, bool flipped, bool again) {
+  dst.accumulate |= again;
   EACH_STRIP EACH_TILE {
 #pragma unroll
     for (int n = 0; n < 8; n++) {
       const int of_v = 16 * tile + n / 4 * 8 + THREAD % 32 / 4, of_x = 16 * strip + THREAD % 4 * 4 + n % 4;
       const int at = flipped ? of_x * width + of_v : of_v * CROSS_COLS + of_x;
       if (of_v < width && of_x < CROSS_COLS) settle(DOT, dst, (i64)BLOCK_X * width * CROSS_COLS + at, tally(sums[i][j][n % 2][n / 2], 0));
+      sums[i][j][n % 2][n / 2] = 0;
     }
   }
 }

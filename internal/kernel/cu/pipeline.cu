@@ -34,7 +34,7 @@ FUNCTION double scanned(int op, Tally t) {
 }
 
 // Reads a value in shared memory anew each time, or the compiler would move it back to registers.
-#define PARKED(v) ((const volatile double*)v)[lane + e * LANES]
+#define PARKED(type, v) ((const volatile type*)v)[lane + e * LANES]
 
 #ifndef OPENCL
 MODULE_VARIABLE unsigned finished_blocks;

@@ -5,26 +5,27 @@
 // LEFT_ALONG and RIGHT_ALONG say that a factor's terms are neighbours in memory.
 
 enum { ACROSS = TILE_N / SIDE, TILES = TILE_M / SIDE * ACROSS, SHARES = 8 / TILES, PANELS = (TILE_M + TILE_N) * DEPTH, PITCH = TILE_N + 8 };
+enum { RUN = 16 / sizeof(Real) };
 
 struct Strided {
-  const double* cells;
+  const Real* cells;
   i64 stride;
 };
 
 struct Small {
   i64 m, n, k, depth;
   Strided a, b;
-  double* c;
+  Real* c;
   i64 c_stride, accumulate;
   double scalars[SCALARS];
   double* operands[POINTERS];
 };
 
 struct Finished {
-  double of[STORES];
+  //STORED
 };
 
-FUNCTION Finished finish(const Small& p, int row, int col, double product) {
+FUNCTION Finished finish(const Small& p, int row, int col, Real product) {
   const int at = row * (int)p.c_stride + col;
   //FINISH
 }
@@ -37,35 +38,38 @@ FUNCTION void put(const Small& p, int row, int col, Finished f) {
 // The rows of the left factor, or the columns of the right, that a block takes.
 template <int LINES, bool ALONG>
 struct Panel {
-  // Where a cell lies. Runs of 2 stay together, and the cells that a warp reads at once lie in different banks.
-  static METHOD int place(int line, int term) { return ALONG ? line * DEPTH + (term ^ line % 2 * 8) : term * LINES + (line ^ term / 2 % 4 * 4); }
+  // Where a cell lies. Runs stay together, and the cells that a warp reads at once lie in different banks.
+  static METHOD int place(int line, int term) {
+    if (ALONG) return line * DEPTH + (term ^ line % RUN * 8);
+    return SINGLE ? term * LINES + line ^ term / 2 % 4 * 8 : term * LINES + (line ^ term / 2 % 4 * 4);
+  }
 
-  // Starts to copy a run of two cells, of which so many are there.
+  // Starts to copy a run of cells, of which so many are there.
   template <int BYTES>
-  static METHOD void copy(double* panel, int y, int x, const double* from, int there) {
-    double* to = panel + (ALONG ? place(y, x) : place(x, y));
+  static METHOD void copy(Real* panel, int y, int x, const Real* from, int there) {
+    Real* to = panel + (ALONG ? place(y, x) : place(x, y));
     UNROLLED(int e = 0; e < 16 / BYTES; e++) start_copy<BYTES>(to + e, from + e, e < there);
   }
 
   // Starts to copy from the given line and term on, with zeros past their ends.
-  static METHOD void fill(double* panel, Strided from, int first, int lines, int term, int end) {
-    enum { RUNS = (ALONG ? DEPTH : LINES) / 2, DOWN = 256 / RUNS, HEIGHT = ALONG ? LINES : DEPTH };
-    const int x = THREAD % RUNS * 2, left = (ALONG ? term : first) + x, width = ALONG ? end : lines;
+  static METHOD void fill(Real* panel, Strided from, int first, int lines, int term, int end) {
+    enum { RUNS = (ALONG ? DEPTH : LINES) / RUN, DOWN = 256 / RUNS, HEIGHT = ALONG ? LINES : DEPTH };
+    const int x = THREAD % RUNS * RUN, left = (ALONG ? term : first) + x, width = ALONG ? end : lines;
     const int top = ALONG ? first : term, height = (ALONG ? lines : end) - top, step = DOWN * (int)from.stride;
-    const double* at = from.cells + ((top + THREAD / RUNS) * (int)from.stride + left);
-    if (((u64)from.cells / 8 | from.stride | width) % 2 == 0) {
+    const Real* at = from.cells + ((top + THREAD / RUNS) * (int)from.stride + left);
+    if (((u64)from.cells / sizeof(Real) | from.stride | width) % RUN == 0) {
       UNROLLED(int i = 0, y = THREAD / RUNS; i < (HEIGHT + DOWN - 1) / DOWN; i++, y += DOWN, at += step) {
         if (HEIGHT >= DOWN || y < HEIGHT) copy<16>(panel, y, x, at, y < height ? width - left : 0);
       }
     } else {
 #pragma unroll 1
-      for (int y = THREAD / RUNS; y < HEIGHT; y += DOWN, at += step) copy<8>(panel, y, x, at, y < height ? width - left : 0);
+      for (int y = THREAD / RUNS; y < HEIGHT; y += DOWN, at += step) copy<sizeof(Real)>(panel, y, x, at, y < height ? width - left : 0);
     }
   }
 
   // Returns two neighbouring terms.
-  static METHOD double2 read(const double* panel, int line, int term) {
-    if (ALONG) return *(const double2*)(panel + place(line, term));
+  static METHOD Pair<Real> read(const Real* panel, int line, int term) {
+    if (ALONG) return *(const Pair<Real>*)(panel + place(line, term));
     return {panel[place(line, term)], panel[place(line, term + 1)]};
   }
 };
@@ -75,20 +79,20 @@ typedef Panel<TILE_N, RIGHT_ALONG> Right;
 
 FUNCTION int place_of_sum(int cell) { return cell / TILE_N * PITCH + cell % TILE_N; }
 
-FUNCTION double sum_of_shares(const double* room, int cell) {
-  double sum = room[place_of_sum(cell)];
+FUNCTION Real sum_of_shares(const Real* room, int cell) {
+  Real sum = room[place_of_sum(cell)];
   UNROLLED(int s = 1; s < SHARES; s++) sum += room[s * TILE_M * PITCH + place_of_sum(cell)];
   return sum;
 }
 
 BOUNDED_KERNEL(256, 2) small(IN_PLACE Small p) {
   DYNAMIC_SHARED(double2, staged);
-  double* const room = (double*)staged;
+  Real* const room = (Real*)staged;
   const int warp = THREAD / 32, g = THREAD % 32 / 4, c = THREAD % 4, share = warp / TILES;
   const int m = (int)p.m, n = (int)p.n, down = (m + TILE_M - 1) / TILE_M, top = BLOCK_X % down * TILE_M, left = BLOCK_X / down * TILE_N;
   const int y = warp % TILES / ACROSS * SIDE + g, x = warp % ACROSS * SIDE;
   const int first = BLOCK_Y * (int)p.depth, end = min(first + (int)p.depth, (int)p.k);
-  double d[SIDE / 16][SIDE / 8][4] = {};
+  Real d[SIDE / 16][SIDE / 8][4] = {};
   AWAIT_EARLIER();
   for (int at = first - (STAGES - 1) * DEPTH, stage = 0; at < end; at += DEPTH, stage = (stage + 1) % STAGES) {
     if (at >= first) {
@@ -100,23 +104,25 @@ BOUNDED_KERNEL(256, 2) small(IN_PLACE Small p) {
       Right::fill(room + stage * PANELS + TILE_M * DEPTH, p.b, left, n, next, end);
     }
     end_batch_of_copies();
-    const double *a = room + (stage + 1) % STAGES * PANELS, *b = a + TILE_M * DEPTH;
+    const Real *a = room + (stage + 1) % STAGES * PANELS, *b = a + TILE_M * DEPTH;
     if (at < first) continue;
 #pragma unroll 1
     for (int step = 0; step < DEPTH / 8 / SHARES; step++) {
-      const int term = (step * SHARES + share) * 8 + 2 * c;
-      double2 cols[SIDE / 8];
-      UNROLLED(int j = 0; j < SIDE / 8; j++) cols[j] = Right::read(b, x + 8 * j + g, term);
+      const int k = (step * SHARES + share) * 8 + 2 * c;
+      Pair<Real> cols[SIDE / 8];
+      UNROLLED(int j = 0; j < SIDE / 8; j++) cols[j] = Right::read(b, x + 8 * j + g, k);
       UNROLLED(int i = 0; i < SIDE / 16; i++) {
-        const double2 upper = Left::read(a, y + 16 * i, term), lower = Left::read(a, y + 16 * i + 8, term);
-        UNROLLED(int j = 0; j < SIDE / 8; j++) multiply_add(d[i][j], upper.x, lower.x, upper.y, lower.y, cols[j].x, cols[j].y);
+        const Pair<Real> upper = Left::read(a, y + 16 * i, k), lower = Left::read(a, y + 16 * i + 8, k);
+        UNROLLED(int j = 0; j < SIDE / 8; j++) {
+          multiply_add(d[i][j], term(upper.x), term(lower.x), term(upper.y), term(lower.y), term(cols[j].x), term(cols[j].y));
+        }
       }
     }
   }
 
   BARRIER();
   UNROLLED(int i = 0; i < SIDE / 8; i++) UNROLLED(int j = 0; j < SIDE / 8; j++) {
-    *(double2*)(room + (share * TILE_M + y + 8 * i) * PITCH + x + 8 * j + 2 * c) = {d[i / 2][j][i % 2 * 2], d[i / 2][j][i % 2 * 2 + 1]};
+    *(Pair<Real>*)(room + (share * TILE_M + y + 8 * i) * PITCH + x + 8 * j + 2 * c) = {d[i / 2][j][i % 2 * 2], d[i / 2][j][i % 2 * 2 + 1]};
   }
   BARRIER();
 #if CLUSTERED
@@ -135,10 +141,10 @@ BOUNDED_KERNEL(256, 2) small(IN_PLACE Small p) {
         continue;
       }
 #if CLUSTERED
-      double sum = load_from_block(0, room + place_of_sum(cell));
+      Real sum = load_from_block(0, room + place_of_sum(cell));
       UNROLLED(int block = 1; block < CLUSTER; block++) sum += load_from_block(block, room + place_of_sum(cell));
 #else
-      const double sum = sum_of_shares(room, cell);
+      const Real sum = sum_of_shares(room, cell);
 #endif
       results[e] = finish(p, min(row, m - 1), min(col, n - 1), sum);
     }

@@ -7,18 +7,25 @@
 // The generator lists the products in EACH_APPLIED and EACH_CROSSED.
 
 enum {
-  PITCH = (COLS + 15) / 16 * 16,
+  // The cells that cover all banks once.
+  CELL_BANKS = 128 / sizeof(Cell),
+  REAL_BANKS = 128 / sizeof(Real),
+  PITCH = (COLS + CELL_BANKS - 1) / CELL_BANKS * CELL_BANKS,
   STEPS = (COLS + 7) / 8,
   TILES = (ITEMS + 1) / 2,  // of eight columns of the pipeline
-  TRAY_PITCH = (TILES + 1) / 2 * 16,
-  // In doubles: the group's rows come first, then the small matrices, and then the trays.
-  ROWS_SIZE = GROUP * PITCH * sizeof(Cell) / 8,
+  TRAY_PITCH = (8 * TILES + REAL_BANKS - 1) / REAL_BANKS * REAL_BANKS,
+  // In Reals: the group's rows come first, then the small matrices, and then the trays.
+  ROWS_SIZE = GROUP * PITCH * sizeof(Cell) / sizeof(Real),
   SMALL_SIZE = STEPS * TILES * 64,
   TRAY_SIZE = GROUP * TRAY_PITCH
 };
 
 // The place of a column in a row of shared memory. So shuffled, cells are read by rows or by columns without a conflict of banks.
-FUNCTION int shuffled(int row, int sixteens, int rest) { return 16 * sixteens + (rest ^ row % 4 * 4); }
+template <class T>
+FUNCTION int shuffled(int row, int sixteens, int rest) {
+  if (sizeof(T) == 8) return 16 * sixteens + (rest ^ (row & 3) * 4);
+  return 32 * (sixteens >> 1) + ((sixteens & 1) * 16 + rest ^ (row & 3) * 8 + (row & 4));
+}
 
 // Starts copying the warp's rows of a group, with zeros where the segment has none.
 FUNCTION void load_group(const Params& p, int group, Cell* rows) {
@@ -31,7 +38,7 @@ FUNCTION void load_group(const Params& p, int group, Cell* rows) {
   UNROLLED (int i = 0; i < 16; i += 32 / ACROSS) {
     const int below = i / 8 * 32 + i % 8, row = top + down + below;
     UNROLLED (int j = 0; j < COLS; j += ACROSS * UNIT) {
-      Cell* to = rows + row * PITCH + (j / 16 * 16) + shuffled(down + i, (left + j % 16) / 16, (left + j % 16) % 16);
+      Cell* to = rows + row * PITCH + j / CELL_BANKS * CELL_BANKS + shuffled<Cell>(down + i, (left + j % CELL_BANKS) / 16, (left + j % 16) % 16);
       if (j + ACROSS * UNIT <= COLS || left + j < COLS) start_copy<UNIT * sizeof(Cell)>(to, first + below * COLS + j, row < s.rows);
     }
   }
@@ -46,19 +53,19 @@ FUNCTION void prefetch_group(const Params& p, int group) {
 
 // Copies the COLS x width matrix b, or its transpose, in the order in which the lanes read it.
 // Its columns are so ordered that a lane's results are its own items.
-FUNCTION void stage(double* small, const double* b, int width, bool flipped) {
+FUNCTION void stage(Real* small, const Real* b, int width, bool flipped) {
   for (int i = THREAD; i < SMALL_SIZE; i += BLOCK) {
     const int g = i / 8 % 8, col = i / 64 % TILES * 8 + g % 2 * 4 + g / 2, k = i / 64 / TILES * 8 + i / 2 % 4 + i % 2 * 4;
     small[i] = col < width && k < COLS ? b[flipped ? col * COLS + k : k * width + col] : 0;
   }
 }
 
-typedef double Applied[TILES][4];
+typedef Real Applied[TILES][4];
 
 // Item e of the thread's row in one half of the group.
 #define APPLIED(n) applied[n][e / 2][2 * half + e % 2]
 
-FUNCTION void apply(const Params& p, const Spot& s, Applied* applied, const Cell* rows, const double* smalls) {
+FUNCTION void apply(const Params& p, const Spot& s, Applied* applied, const Cell* rows, const Real* smalls) {
   const int row = THREAD / 4;
 #define FETCH(n, Factor) \
   Factor factor##n[2];   \
@@ -66,8 +73,9 @@ FUNCTION void apply(const Params& p, const Spot& s, Applied* applied, const Cell
   EACH_APPLIED(FETCH)
 #undef FETCH
   UNROLLED (int step = 0; step < STEPS; step++) {
-    double x[4], a[4];
-    UNROLLED (int i = 0; i < 4; i++) x[i] = rows[(row + i % 2 * 32) * PITCH + shuffled(row, step / 2, step % 2 * 8 + i / 2 * 4 + THREAD % 4)];
+    Cell x[4];
+    Real a[4];
+    UNROLLED (int i = 0; i < 4; i++) x[i] = rows[(row + i % 2 * 32) * PITCH + shuffled<Cell>(row, step / 2, step % 2 * 8 + i / 2 * 4 + THREAD % 4)];
 #define MULTIPLY(n, Factor)                                                                               \
   DIVIDING(UNROLLED (int i = 0; i < 4; i++) {                                                             \
     const int col = 8 * step + i / 2 * 4 + THREAD % 4;                                                    \
@@ -75,8 +83,8 @@ FUNCTION void apply(const Params& p, const Spot& s, Applied* applied, const Cell
     a[i] = there ? factor##n[i % 2].of(p, x[i], min(col, COLS - 1), divide) : 0;                          \
   })                                                                                                      \
   UNROLLED (int t = 0; t < TILES; t++) {                                                                  \
-    const double2 b = ((const double2*)(smalls + n * SMALL_SIZE))[(step * TILES + t) * 32 + THREAD % 32]; \
-    multiply_add(applied[n][t], a[0], a[1], a[2], a[3], b.x, b.y);                                        \
+    const auto b = ((const Pair<Real>*)(smalls + n * SMALL_SIZE))[(step * TILES + t) * 32 + THREAD % 32]; \
+    multiply_add(applied[n][t], term(a[0]), term(a[1]), term(a[2]), term(a[3]), term(b.x), term(b.y));    \
   }
     EACH_APPLIED(MULTIPLY)
 #undef MULTIPLY
@@ -85,38 +93,40 @@ FUNCTION void apply(const Params& p, const Spot& s, Applied* applied, const Cell
 
 // The warps share t(x) v: strips of 16 columns of x first, and then the tiles of v.
 enum {
-  STRIPS = PITCH / 16,
+  STRIPS = (COLS + 15) / 16,
   WARPS_ACROSS = STRIPS > 2 ? 4 : STRIPS,
   WARPS_DOWN = 4 / WARPS_ACROSS,
   OWN_STRIPS = (STRIPS + WARPS_ACROSS - 1) / WARPS_ACROSS,
   OWN_TILES = (TILES + WARPS_DOWN - 1) / WARPS_DOWN
 };
 
-typedef double Crossed[OWN_STRIPS][OWN_TILES][4];
+typedef Real Crossed[OWN_STRIPS][OWN_TILES][4];
 
 #define EACH_STRIP UNROLLED (int i = 0, strip = THREAD / 32 % WARPS_ACROSS; i < OWN_STRIPS; i++, strip += WARPS_ACROSS) if ((i + 1) * WARPS_ACROSS <= STRIPS || strip < STRIPS)
 #define EACH_TILE UNROLLED (int j = 0, tile = THREAD / 32 / WARPS_ACROSS; j < OWN_TILES; j++, tile += WARPS_DOWN) if ((j + 1) * WARPS_DOWN <= TILES || tile < TILES)
 
 // Item e of the thread's row in a tray.
-#define IN_TRAY(n) trays[n * TRAY_SIZE + (THREAD / 4 + 32 * half) * TRAY_PITCH + shuffled(THREAD / 4, e / 4, e % 4 * 4 + THREAD % 4)]
+#define IN_TRAY(n) trays[n * TRAY_SIZE + (THREAD / 4 + 32 * half) * TRAY_PITCH + shuffled<Real>(THREAD / 4, e / 4, e % 4 * 4 + THREAD % 4)]
 
 // The trays have zeros in the rows outside the matrix. Columns outside it reach only sums that are dropped.
 template <bool WHOLE>
-FUNCTION void cross(const Params& p, const Spot& s, Crossed* sums, const Cell* rows, const double* trays) {
+FUNCTION void cross(const Params& p, const Spot& s, Crossed* sums, const Cell* rows, const Real* trays) {
   const int g = THREAD % 32 / 4;
 #pragma unroll(WHOLE ? GROUP / 8 : 1)
   for (int step = 0; step < GROUP / 8; step++) {
     const int row = 8 * step + THREAD % 4;
-    double v[TRAYS][OWN_TILES][2];
+    Term v[TRAYS][OWN_TILES][2];
     UNROLLED (int n = 0; n < TRAYS; n++) {
       EACH_TILE {
-        const double* b = trays + n * TRAY_SIZE + row * TRAY_PITCH + shuffled(THREAD, tile / 2, tile % 2 * 8 + g);
-        v[n][j][0] = b[0], v[n][j][1] = b[4 * TRAY_PITCH];
+        UNROLLED (int k = 0; k < 2; k++) {
+          v[n][j][k] = term(trays[n * TRAY_SIZE + (row + 4 * k) * TRAY_PITCH + shuffled<Real>(THREAD % 4 + 4 * k, tile / 2, tile % 2 * 8 + g)]);
+        }
       }
     }
     EACH_STRIP {
-      double x[4], a[4];
-      UNROLLED (int k = 0; k < 4; k++) x[k] = rows[(row + k / 2 * 4) * PITCH + shuffled(THREAD, strip, k % 2 * 8 + g)];
+      Cell x[4];
+      Real a[4];
+      UNROLLED (int k = 0; k < 4; k++) x[k] = rows[(row + k / 2 * 4) * PITCH + shuffled<Cell>(THREAD % 4 + k / 2 * 4, strip, k % 2 * 8 + g)];
 #define MULTIPLY(n, Factor, tray)                                                                         \
   DIVIDING(UNROLLED (int k = 0; k < 4; k++) {                                                             \
     Factor factor;                                                                                        \
@@ -124,19 +134,22 @@ FUNCTION void cross(const Params& p, const Spot& s, Crossed* sums, const Cell* r
     factor.fetch(p, s, s.top + (there ? row + k / 2 * 4 : 0));                                            \
     a[k] = there ? factor.of(p, x[k], min(16 * strip + k % 2 * 8 + g, COLS - 1), divide) : 0;             \
   })                                                                                                      \
-  EACH_TILE multiply_add(sums[n][i][j], a[0], a[1], a[2], a[3], v[tray][j][0], v[tray][j][1]);
+  EACH_TILE multiply_add(sums[n][i][j], term(a[0]), term(a[1]), term(a[2]), term(a[3]), v[tray][j][0], v[tray][j][1]);
       EACH_CROSSED(MULTIPLY)
 #undef MULTIPLY
     }
   }
 }
 
-FUNCTION void settle_cross(Crossed sums, Target dst, int width, bool flipped) {
+// Moves the sums to dst. With `again`, it has earlier ones.
+FUNCTION void settle_cross(Crossed sums, Target dst, int width, bool flipped, bool again) {
+  dst.accumulate |= again;
   EACH_STRIP EACH_TILE {
     UNROLLED (int n = 0; n < 4; n++) {
       const int of_v = 8 * tile + THREAD % 4 * 2 + n % 2, of_x = 16 * strip + n / 2 * 8 + THREAD % 32 / 4;
       const int at = flipped ? of_x * width + of_v : of_v * COLS + of_x;
       if (of_v < width && of_x < COLS) settle(DOT, dst, (i64)BLOCK_X * width * COLS + at, tally(sums[i][j][n], 0));
+      sums[i][j][n] = 0;
     }
   }
 }
