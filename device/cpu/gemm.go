@@ -101,7 +101,7 @@ func (h host) Gemm(p *kernel.Gemm) error {
 	if err != nil {
 		return err
 	}
-	if own := (narrow.Product{M: q.m, N: q.n, K: q.k, A: steps(q.a), B: steps(q.b), C: steps(q.c), Accumulate: p.Accumulate}); own.Run(h) {
+	if q.narrow().Run(h) {
 		return nil
 	}
 	if dgemm := h.d.blas(); dgemm != nil && q.suitsCBLAS() && bounds.Symmetric(p) && openSyrk() != nil {
@@ -114,7 +114,7 @@ func (h host) Gemm(p *kernel.Gemm) error {
 
 func (h host) singleGemm(p *kernel.Gemm) error {
 	q, err := productOf[float32](h, p)
-	if err != nil {
+	if err != nil || q.narrow().Run(h) {
 		return err
 	}
 	var sgemm gemmOf[float32]
@@ -123,6 +123,10 @@ func (h host) singleGemm(p *kernel.Gemm) error {
 	}
 	q.run(sgemm, gonum.Implementation{}.Sgemm)
 	return nil
+}
+
+func (q *product[T]) narrow() narrow.Product[T] {
+	return narrow.Product[T]{M: q.m, N: q.n, K: q.k, A: q.a.steps(), B: q.b.steps(), C: q.c.steps(), Accumulate: q.beta != 0}
 }
 
 func (q *product[T]) suitsCBLAS() bool {
@@ -173,11 +177,11 @@ func (o operand[T]) at(row, col int) T {
 	return o.cells[row*o.stride+col]
 }
 
-func steps(o operand[float64]) narrow.Matrix {
+func (o operand[T]) steps() narrow.Matrix[T] {
 	if o.transposed {
-		return narrow.Matrix{Cells: o.cells, Down: 1, Across: o.stride}
+		return narrow.Matrix[T]{Cells: o.cells, Down: 1, Across: o.stride}
 	}
-	return narrow.Matrix{Cells: o.cells, Down: o.stride, Across: 1}
+	return narrow.Matrix[T]{Cells: o.cells, Down: o.stride, Across: 1}
 }
 
 func (o operand[T]) cblasFlag() int32 {

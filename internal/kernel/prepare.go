@@ -30,4 +30,6 @@ func (Usual) Name() string { return "usual" }
 func (Usual) OnHost(Host) error { return errors.ErrUnsupported }
 
 // OnGPU implements [Kernel].
-func (Usual) OnGPU(g GPU) error { return errors.Join(g.Launch(doubleInterpreter, Shape{}), g.Gemm(nil)) }
+func (Usual) OnGPU(g GPU) error {
+	return errors.Join(g.Launch(doubleInterpreter, Shape{}), g.Gemm(nil))
+}

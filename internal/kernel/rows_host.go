@@ -58,6 +58,7 @@ type machine struct {
 	totals    []total // of each aggregate
 	arena     *vector.Arena
 	products  []hostProduct // the applied ones first
+	unfolded  int           // the strips since the crossed ones were folded
 	readers   [MaxOperands]packedReader
 
 	segments, segment int
@@ -143,7 +144,11 @@ func (m *machine) strip(chunkStart int) {
 			aggregate[float64](m, i, chunkStart)
 		}
 	}
-	m.cross()
+	if p.Arithmetic.Single() {
+		cross[float32](m)
+	} else {
+		cross[float64](m)
+	}
 	// Stores come last, since one may overwrite an operand that the registers point into.
 	for _, s := range p.Stores {
 		if p.single(s.Operand) {
@@ -208,8 +213,10 @@ func (m *machine) compute(reg *register, in *Instr) {
 		count(room[float64](m, reg), m.launch.FirstRow+m.start+1)
 	case in.Op == OpColNumber:
 		count(room[float64](m, reg), m.launch.FirstCol+int64(m.col)+1)
+	case in.Op == OpApply && m.launch.Program.Arithmetic.Single():
+		apply(m, room[float32](m, reg), &m.products[in.Index])
 	case in.Op == OpApply:
-		m.apply(room[float64](m, reg), &m.products[in.Index])
+		apply(m, room[float64](m, reg), &m.products[in.Index])
 	case in.Op == OpScan:
 		m.scan(room[float64](m, reg), in)
 	}

@@ -11,8 +11,8 @@ import (
 const (
 	// mostHostSmall bounds the cells of all small matrices and crossed results, which stay in a core's cache.
 	mostHostSmall = 1 << 15
-	// A strip has about factorCells of a factor, but at least leastStrip rows.
-	factorCells, leastStrip = 4096, 4 * vector.BlockRows
+	// A strip has about factorBytes of a factor, but at least leastStrip rows.
+	factorBytes, leastStrip = 1 << 15, 4 * vector.BlockRows
 )
 
 func (p *Program) suitsHost(width int64) bool {
@@ -34,20 +34,20 @@ func (p *Program) factors() (all []Factor) {
 	return all
 }
 
-// hostProduct is a product under way. Its matrices have room for the sizes to which [vector.Multiply] rounds up.
+// hostProduct is a product under way. Its matrices have the type of its arithmetic, and room for the sizes to which [vector.Multiply] rounds up.
 type hostProduct struct {
 	// factor computes the tall side, and is shared by the products that have the same.
 	factor *factorMachine
-	// small is the small matrix of an applied product, or the sums of a crossed one.
-	small []float64
-	// strip is the result of an applied product, or the transposed value of a crossed one.
-	strip []float64
+	// small is the small matrix of an applied product, or the sums of a crossed one. Sums of float32 are folded into those of float64.
+	small vector.Cells
+	// strip is room for the result of an applied product, or for the value of a crossed one.
+	strip vector.Cells
 }
 
 // factorMachine computes the strips of a factor.
 type factorMachine struct {
 	machine
-	cells, room []float64
+	cells, room vector.Cells
 }
 
 func padded(n, step int) int { return (n + step - 1) / step * step }
@@ -56,12 +56,12 @@ func (m *machine) prepareProducts() {
 	p := m.launch.Program
 	factors := p.factors()
 	for _, f := range factors {
-		m.maxRows = min(m.maxRows, max(factorCells/f.Cols, leastStrip))
+		m.maxRows = min(m.maxRows, max(factorBytes/int(p.Arithmetic.RealSize())/f.Cols, leastStrip))
 	}
 	if len(factors) > 0 && m.maxRows > vector.BlockRows {
 		m.maxRows -= m.maxRows % vector.BlockRows
 	}
-	m.products = m.products[:0]
+	m.products, m.unfolded = m.products[:0], 0
 	for i, f := range factors {
 		var product hostProduct
 		if j := slices.IndexFunc(factors, func(e Factor) bool { return e.Operand == f.Operand && slices.Equal(e.Instrs, f.Instrs) }); j < i {
@@ -69,13 +69,30 @@ func (m *machine) prepareProducts() {
 		} else {
 			product.factor = m.newFactor(f)
 		}
-		if i < len(p.Applied) {
-			product.small, product.strip = m.smallMatrix(p.Applied[i]), make([]float64, padded(m.maxRows, vector.BlockRows)*padded(m.width, vector.BlockCols))
+		if m.products = append(m.products, product); p.Arithmetic.Single() {
+			prepareProduct[float32](m, i)
 		} else {
-			rows := padded(m.width, vector.BlockRows)
-			product.small, product.strip = make([]float64, rows*padded(f.Cols, vector.BlockCols)), make([]float64, rows*m.maxRows)
+			prepareProduct[float64](m, i)
 		}
-		m.products = append(m.products, product)
+	}
+}
+
+func prepareProduct[T vector.Float](m *machine, i int) {
+	program, p := m.launch.Program, &m.products[i]
+	small, pitch := vector.In[T](&p.small), padded(m.width, vector.BlockCols)
+	if i >= len(program.Applied) {
+		sums := padded(m.width, vector.BlockRows) * padded(p.factor.width, vector.BlockCols)
+		if *small = vector.Zeros[T](m.arena, sums); vector.Single[T]() {
+			p.small.Doubles = vector.Zeros[float64](m.arena, sums)
+		}
+		return
+	}
+	a := program.Applied[i]
+	*small, *vector.In[T](&p.strip) = vector.Zeros[T](m.arena, a.Cols*pitch), vector.Take[T](m.arena, padded(m.maxRows, vector.BlockRows)*pitch)
+	if program.single(a.Small) {
+		copySmall(*small, pitch, operandOf[float32](m, a.Small), a, m.width)
+	} else {
+		copySmall(*small, pitch, operandOf[float64](m, a.Small), a, m.width)
 	}
 }
 
@@ -93,78 +110,85 @@ func (m *machine) newFactor(f Factor) *factorMachine {
 	return own
 }
 
-// smallMatrix returns that of an applied product, unflipped and with padded rows.
-func (m *machine) smallMatrix(a Applied) []float64 {
-	from, pitch := operandOf[float64](m, a.Small), padded(m.width, vector.BlockCols)
-	if m.launch.Program.single(a.Small) {
-		from = make([]float64, a.Cols*m.width)
-		vector.Convert(from, operandOf[float32](m, a.Small))
+// copySmall copies the small matrix of an applied product, unflipped, to rows that are pitch apart.
+func copySmall[To, From vector.Float](dst []To, pitch int, src []From, a Applied, width int) {
+	down, across := width, 1
+	if a.Flipped {
+		down, across = 1, a.Cols
 	}
-	small := make([]float64, a.Cols*pitch)
 	for k := range a.Cols {
-		for col := range m.width {
-			if a.Flipped {
-				small[k*pitch+col] = from[col*a.Cols+k]
-			} else {
-				small[k*pitch+col] = from[k*m.width+col]
-			}
+		for col := range width {
+			dst[k*pitch+col] = To(src[k*down+col*across])
 		}
 	}
-	return small
 }
 
-// stripFor returns the factor's cells in the strip of m, and after them any cells up to the rounded sizes.
-func (f *factorMachine) stripFor(m *machine) []float64 {
-	if f.start == m.start {
-		return f.cells
+// extended returns cells, and after them any others up to the given length. It copies them to room if it must.
+func extended[T vector.Float](m *machine, cells []T, length int, room *vector.Cells) []T {
+	if cap(cells) >= length {
+		return cells[:length]
 	}
-	f.segment, f.row, f.rows, f.start = m.segment, m.row, m.rows, m.start
-	f.strip(0)
-	f.cells = valueOf[float64](&f.machine, Value(len(f.registers)-1), PerCell)
-	need := (padded(f.rows, vector.BlockRows)-1)*f.width + padded(f.width, vector.BlockCols)
-	if cap(f.cells) < need {
-		f.room = slices.Grow(append(f.room[:0], f.cells...), need)
-		f.cells = f.room
+	own := vector.In[T](room)
+	if len(*own) < length {
+		*own = vector.Zeros[T](m.arena, length)
 	}
-	f.cells = f.cells[:need]
-	return f.cells
+	copy(*own, cells)
+	return *own
 }
 
-func (m *machine) apply(dst []float64, p *hostProduct) {
-	pitch, terms := padded(m.width, vector.BlockCols), p.factor.width
-	if pitch == m.width && m.rows%vector.BlockRows == 0 {
-		vector.Multiply(dst, pitch, p.factor.stripFor(m), terms, p.small, pitch, m.rows, m.width, terms, false)
-		return
+// factorStrip returns a factor's cells in the strip of m, and after them any cells up to the rounded sizes.
+func factorStrip[T vector.Float](m *machine, f *factorMachine) []T {
+	cells := vector.In[T](&f.cells)
+	if f.start != m.start {
+		f.segment, f.row, f.rows, f.start = m.segment, m.row, m.rows, m.start
+		f.strip(0)
+		length := (padded(f.rows, vector.BlockRows)-1)*f.width + padded(f.width, vector.BlockCols)
+		*cells = extended(m, valueOf[T](&f.machine, Value(len(f.registers)-1), PerCell), length, &f.room)
 	}
-	vector.Multiply(p.strip, pitch, p.factor.stripFor(m), terms, p.small, pitch, m.rows, m.width, terms, false)
-	for row := range m.rows {
-		copy(dst[row*m.width:][:m.width], p.strip[row*pitch:])
+	return *cells
+}
+
+func apply[T vector.Float](m *machine, dst []T, p *hostProduct) {
+	pitch, terms, result := padded(m.width, vector.BlockCols), p.factor.width, dst
+	direct := pitch == m.width && m.rows%vector.BlockRows == 0
+	if !direct {
+		result = *vector.In[T](&p.strip)
+	}
+	vector.Multiply(result, pitch, factorStrip[T](m, p.factor), terms, *vector.In[T](&p.small), pitch, m.rows, m.width, terms, false)
+	if !direct {
+		copyRows(dst, m.width, result, pitch, m.rows, m.width)
 	}
 }
 
 // cross adds the strip's terms to the crossed products.
-func (m *machine) cross() {
+func cross[T vector.Float](m *machine) {
 	program := m.launch.Program
-	var turned []float64
 	for i, c := range program.Crossed {
 		p := &m.products[len(program.Applied)+i]
-		if i == 0 || c.Value != program.Crossed[i-1].Value {
-			turned = p.strip
-			v := valueOf[float64](m, c.Value, PerCell)
-			for col := range m.width {
-				for row, to := 0, turned[col*m.maxRows:][:m.rows]; row < len(to); row++ {
-					to[row] = v[row*m.width+col]
-				}
-			}
-		}
-		vector.Multiply(p.small, padded(c.Cols, vector.BlockCols), turned, m.maxRows, p.factor.stripFor(m), c.Cols, m.width, c.Cols, m.rows, true)
+		v := extended(m, valueOf[T](m, c.Value, PerCell), (m.rows-1)*m.width+padded(m.width, vector.BlockRows), &p.strip)
+		vector.MultiplyTransposed(*vector.In[T](&p.small), padded(c.Cols, vector.BlockCols), v, m.width, factorStrip[T](m, p.factor), c.Cols, m.width, c.Cols, m.rows, true)
+	}
+	if m.unfolded++; m.unfolded == foldedStrips {
+		m.foldCrossed()
 	}
 }
 
+// foldCrossed moves any sums of float32 into those of float64.
+func (m *machine) foldCrossed() {
+	for _, p := range m.products[len(m.launch.Program.Applied):] {
+		for i, sum := range p.small.Singles {
+			p.small.Doubles[i] += float64(sum)
+		}
+		clear(p.small.Singles)
+	}
+	m.unfolded = 0
+}
+
 func (m *machine) settleCrossed(part int) {
+	m.foldCrossed()
 	program := m.launch.Program
 	for i, c := range program.Crossed {
-		sums, pitch := m.products[len(program.Applied)+i].small, padded(c.Cols, vector.BlockCols)
+		sums, pitch := m.products[len(program.Applied)+i].small.Doubles, padded(c.Cols, vector.BlockCols)
 		for ofV := range m.width {
 			for ofX, sum := range sums[ofV*pitch:][:c.Cols] {
 				at := ofV*c.Cols + ofX

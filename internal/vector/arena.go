@@ -16,7 +16,7 @@ func Take[T Float](a *Arena, n int) []T {
 	const line, least = 64, 1 << 16
 	size := (n*registerBytes/lanes[T]() + line - 1) &^ (line - 1)
 	if a.used+size > len(a.room) {
-		a.room, a.used = make([]byte, max(2*(len(a.room)+size), least)), 0
+		a.room, a.used = make([]byte, max(2*len(a.room), size, least)), 0
 		Fill(memory.View[T](a.room), 0) // the loops prefetch past their cells, which is slow in pages that were never touched
 	}
 	a.used += size

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/vector"
 )
 
 const (
@@ -24,30 +25,32 @@ const (
 	taskCells, mostParts = 1 << 16, 32
 )
 
-type block = [blockRows][blockCols]float64
+type block[T vector.Float] = [blockRows][blockCols]T
 
 // Matrix has cell (i, j) at Cells[i*Down+j*Across]. One of the two steps is 1.
-type Matrix struct {
-	Cells        []float64
+type Matrix[T vector.Float] struct {
+	Cells        []T
 	Down, Across int
 }
 
-func (m Matrix) transposed() Matrix { return Matrix{m.Cells, m.Across, m.Down} }
+func (m Matrix[T]) transposed() Matrix[T] { return Matrix[T]{m.Cells, m.Across, m.Down} }
 
-func (m Matrix) from(i, j int) Matrix { return Matrix{m.Cells[i*m.Down+j*m.Across:], m.Down, m.Across} }
+func (m Matrix[T]) from(i, j int) Matrix[T] {
+	return Matrix[T]{m.Cells[i*m.Down+j*m.Across:], m.Down, m.Across}
+}
 
 // Product sets the M x N matrix C to A B, or adds that to it. A has K columns.
-type Product struct {
+type Product[T vector.Float] struct {
 	M, N, K    int
-	A, B, C    Matrix
+	A, B, C    Matrix[T]
 	Accumulate bool
 }
 
 // Run computes a product with at most 12 rows or columns. It reports false, and does nothing, for any other,
 // or if the processor lacks the instructions.
-func (p Product) Run(h kernel.Host) bool {
+func (p Product[T]) Run(h kernel.Host) bool {
 	if p.M < p.N {
-		p = Product{p.N, p.M, p.K, p.B.transposed(), p.A.transposed(), p.C.transposed(), p.Accumulate}
+		p = Product[T]{p.N, p.M, p.K, p.B.transposed(), p.A.transposed(), p.C.transposed(), p.Accumulate}
 	}
 	switch {
 	case !available || p.N > blockCols || p.M < leastRows:
@@ -61,15 +64,15 @@ func (p Product) Run(h kernel.Host) bool {
 }
 
 // byRows serves an A whose rows are runs of memory. Each task has some of them.
-func (p *Product) byRows(h kernel.Host) {
-	room := borrow(kernel.CeilDiv(int64(min(p.K, stretch)), blockRows))
-	defer spare.Put(room)
+func (p *Product[T]) byRows(h kernel.Host) {
+	room, arena := borrow[T](ceilDiv(min(p.K, stretch), blockRows))
+	defer spare.Put(arena)
 	for first := 0; first < p.K; first += stretch {
 		depth := min(stretch, p.K-first)
-		b := p.rowsOfB(first, depth, *room)
+		b := p.rowsOfB(first, depth, room)
 		kernel.Split(h, kernel.CeilDiv(int64(p.M), blockRows), int64(blockRows*depth), func(start, end int64) {
 			for i := int(start) * blockRows; i < int(end)*blockRows; i += blockRows {
-				var sums block
+				var sums block[T]
 				top := min(i, p.M-blockRows) // the last block overlaps the one before
 				addProducts(&sums, p.A.from(top, first), b, depth, max(blockRows*p.A.Down, 512))
 				p.put(&sums, top, i, p.Accumulate || first > 0)
@@ -79,28 +82,28 @@ func (p *Product) byRows(h kernel.Host) {
 }
 
 // byPanels serves an A whose columns are runs of memory. Each task sums some of them, for some rows of the result.
-func (p *Product) byPanels(h kernel.Host) {
+func (p *Product[T]) byPanels(h kernel.Host) {
 	blocks, strips := ceilDiv(p.M, blockRows), ceilDiv(p.M, panelCols)
 	parts := max(1, min(p.M*p.K/taskCells/strips, p.K/(8*panelRows), mostParts/strips))
-	room := borrow(int64(parts * blocks))
-	defer spare.Put(room)
+	room, arena := borrow[T](parts * blocks)
+	defer spare.Put(arena)
 	h.Parallel(parts*strips, func(task int) {
 		part, strip := task/strips, task%strips
 		start, end := blocks*strip/strips, blocks*(strip+1)/strips
-		p.sumPanels((*room)[part*blocks:][start:end], start*blockRows, p.K*part/parts, p.K*(part+1)/parts)
+		p.sumPanels(room[part*blocks:][start:end], start*blockRows, p.K*part/parts, p.K*(part+1)/parts)
 	})
 	kernel.Split(h, int64(blocks), int64(parts*blockRows*blockCols), func(start, end int64) {
 		for at := int(start); at < int(end); at++ {
 			for part := range parts {
-				p.put(&(*room)[part*blocks+at], min(at*blockRows, p.M-blockRows), at*blockRows, p.Accumulate || part > 0)
+				p.put(&room[part*blocks+at], min(at*blockRows, p.M-blockRows), at*blockRows, p.Accumulate || part > 0)
 			}
 		}
 	})
 }
 
 // sumPanels sets the blocks of the result from a row on to the sums over the columns of A from first up to end.
-func (p *Product) sumPanels(sums []block, row, first, end int) {
-	var room [panelRows / blockRows]block
+func (p *Product[T]) sumPanels(sums []block[T], row, first, end int) {
+	var room [panelRows / blockRows]block[T]
 	for clear(sums); first < end; first += panelRows {
 		depth := min(panelRows, end-first)
 		b := p.rowsOfB(first, depth, room[:])
@@ -113,7 +116,7 @@ func (p *Product) sumPanels(sums []block, row, first, end int) {
 }
 
 // rowsOfB returns some rows of B, from each of which blockCols cells in a run can be read. It copies them into room if it must.
-func (p *Product) rowsOfB(first, rows int, room []block) Matrix {
+func (p *Product[T]) rowsOfB(first, rows int, room []block[T]) Matrix[T] {
 	b := p.B.from(first, 0)
 	if b.Across == 1 && (rows-1)*b.Down+blockCols <= len(b.Cells) {
 		return b
@@ -125,11 +128,11 @@ func (p *Product) rowsOfB(first, rows int, room []block) Matrix {
 			row[j] = b.Cells[i*b.Down+j*b.Across]
 		}
 	}
-	return Matrix{cellsOf(room), blockCols, 1}
+	return Matrix[T]{cellsOf(room), blockCols, 1}
 }
 
 // put stores a block whose first row is top in C, or adds it, from a row on.
-func (p *Product) put(sums *block, top, row int, add bool) {
+func (p *Product[T]) put(sums *block[T], top, row int, add bool) {
 	for ; row < top+blockRows; row++ {
 		c, step, values := p.C.Cells[row*p.C.Down:], p.C.Across, sums[row-top][:p.N]
 		switch {
@@ -147,19 +150,17 @@ func (p *Product) put(sums *block, top, row int, add bool) {
 	}
 }
 
-var spare = sync.Pool{New: func() any { return new([]block) }}
+var spare = sync.Pool{New: func() any { return new(vector.Arena) }}
 
-// borrow returns so many blocks with any content. They go back to spare.
-func borrow(blocks int64) *[]block {
-	room := spare.Get().(*[]block)
-	if int64(cap(*room)) < blocks {
-		*room = make([]block, blocks)
-	}
-	*room = (*room)[:blocks]
-	return room
+// borrow returns so many blocks with any content, and their arena, which goes back to spare.
+func borrow[T vector.Float](blocks int) ([]block[T], *vector.Arena) {
+	arena := spare.Get().(*vector.Arena)
+	arena.Reset()
+	cells := vector.Take[T](arena, blocks*blockRows*blockCols)
+	return unsafe.Slice((*block[T])(unsafe.Pointer(&cells[0])), blocks), arena
 }
 
-func cellsOf(blocks []block) []float64 {
+func cellsOf[T vector.Float](blocks []block[T]) []T {
 	return unsafe.Slice(&blocks[0][0][0], len(blocks)*blockRows*blockCols)
 }
 
