@@ -45,6 +45,8 @@ var resumable = map[string]string{
 	"parfor":   `s = 5; R = matrix(0, 3, 1); parfor (i in 1:3) { s = i; R[i, 1] = sum(halve(y * s)) }; show(R * s)`,
 	"sparse": `S = rand(rows=700, cols=500, sparsity=0.01, seed=4); T = t(S); E = S * 2; p = y; for (i in 1:4) { p = S %*% (T %*% p) / 9 + rowSums(E * S); E = sin(E); S[i, 3] = i }
 		show(p + sum(pageRank(G=T %*% S, max_iter=2, seed=1)))`,
+	"sparse beyond": `S = rand(rows=700, cols=700, sparsity=0.005, seed=4); F = X / 3; H = X; R = rand(rows=700, cols=40, sparsity=0.3, seed=5); U = X[, 1:3]; V = X[1:40, 1:3]
+		for (i in 1:4) { H = S %*% H / 4 + F; E = R * (U %*% t(V) - 1); G = E %*% V; V = V - t(E) %*% U / 700; U = U - G / 40 }; show(rowSums(H * F) + rowSums(U))`,
 	"sparse in parts": `S = rand(rows=700, cols=500, sparsity=0.01, seed=4); C = S - colMeans(S); R = S - X[, 1:2] %*% t(X[1:500, 1:2]); p = X[, 1:2]
 		for (i in 1:4) p = (C %*% (t(C) %*% p) + R %*% (t(R) %*% p)) / sum(C ^ 2); show(p * 1e3)`,
 	"frames": `F = cbind(as.frame(X), frame(["a", "b c"], 700, 2)); F[2, 41] = "z"; M = as.matrix(F[, 1:2]); L = list(F, M); for (i in 1:3) F[i, 1] = sum(M[, "C2"]) / i

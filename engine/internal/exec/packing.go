@@ -47,6 +47,15 @@ func (r *Runner) Packs(m *tile.Matrix) bool {
 	return m.MayPack() && m.Packs()
 }
 
+// PackKept packs, after the tasks that are queued, a copy that is kept to be read again. However small, it is one of many.
+func (r *Runner) PackKept(m *tile.Matrix) {
+	for id, o := range m.Tiles {
+		if r.Short() && m.Offer(id) {
+			r.Then(func() { r.pack(m, id, o) })
+		}
+	}
+}
+
 // reread packs a tile that the task reads and others will too. Once memory is ample again, it unpacks it for good.
 func (t *Task) reread(m *tile.Matrix, id int) {
 	if r, o := t.r, m.Tiles[id]; m.Packs() && r.roomy() && o.State().Packed {

@@ -17,7 +17,7 @@ const mostExpanded, mostSources = 16, 9
 
 // formulaOf returns the arguments for an operator that reads a sparse node, and the formula if it is to compute that node itself.
 func formulaOf(g *Graph, x *Node) (*sparse.Formula, []*Node) {
-	if x.inlined() {
+	if inlines(g, x) {
 		return compile(g, x, false)
 	}
 	return nil, []*Node{x}
@@ -42,7 +42,7 @@ func cover(g *Graph, n *Node) (all []*Node) {
 	}
 	for _, pattern := range patterns {
 		own := []*Node{pattern}
-		if pattern.inlined() {
+		if inlines(g, pattern) {
 			own = cover(g, pattern)
 		} else {
 			build(g, pattern)
@@ -99,6 +99,7 @@ func (s *sampler) apply(f *cell.Func, args []*Node) kernel.Value {
 // entrywise returns what a postponed node would hold: a zero that is not stored clears NaN, and has no sign.
 func (s *sampler) entrywise(n *Node) kernel.Value {
 	p, args := n.postponed(), kept(s.g, n.args)
+	n.packed++
 	result := s.apply(p.f, args[:p.f.Arity()])
 	for _, factor := range args[p.f.Arity():] {
 		if p.clears && !sameKeys(s.g, factor, s.args[0]) {
@@ -130,7 +131,7 @@ func (s *sampler) compute(n *Node) kernel.Value {
 		return s.valueOf(g.Keep(n.args[0]))
 	case whole && room && n.Is(op.Cellwise):
 		return s.apply(n.traits.Func, n.args)
-	case whole && room && n.inlined():
+	case whole && room && inlines(g, n):
 		return s.entrywise(n)
 	case whole && pattern.sparse:
 		if left, right, ok := sampledFactors(g, n, mostEntries(g, pattern)); ok {

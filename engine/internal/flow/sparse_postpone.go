@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"math"
 	"slices"
 
 	"github.com/spillway-engine/spillway/engine/internal/op"
@@ -52,8 +53,50 @@ func (n *Node) postponed() postponed {
 	return p
 }
 
-// inlined reports an entrywise node that only its statement wants. Its reader computes it, and it is never stored.
-func (n *Node) inlined() bool { return n.postponed().kind == entrywise && !n.Held() }
+// mostReread is how many times its own size a sparse function may read, and still be computed by each of its readers.
+const mostReread = 3
+
+// inlines reports an entrywise node that its reader computes. Either only its statement wants it, or it would
+// have to be written back and fetched again, which costs more than to read what it is made of a few times.
+func inlines(g *Graph, n *Node) bool {
+	return n.postponed().kind == entrywise &&
+		(!n.Held() || n.packed < mostPacked && crowds(g, n) && rereadBytes(g, n, map[*Node]bool{}) <= mostReread*sparseBytes(g, n))
+}
+
+// crowds reports a sparse node that the budget has no room to store.
+func crowds(g *Graph, n *Node) bool {
+	_, held := g.r.Held()
+	return float64(held)+sparseBytes(g, n) > float64(g.r.Budget) && sparseBytes(g, n) > float64(g.r.Budget/4)
+}
+
+func sparseBytes(g *Graph, n *Node) float64 {
+	return float64(mostEntries(g, n)) * sparse.StoredEntrySize
+}
+
+// rereadBytes returns what the entries template reads for a node. That is infinite if it would keep alive a sparse matrix that no variable holds.
+func rereadBytes(g *Graph, n *Node, seen map[*Node]bool) (bytes float64) {
+	if seen[n] {
+		return 0
+	}
+	seen[n] = true
+	switch {
+	case n.sparse && n.Pending() && n.postponed().kind != entrywise, n.sparse && !n.Pending() && !n.Held():
+		return math.Inf(1)
+	case n.sparse && !n.Pending():
+		return sparseBytes(g, n)
+	case !n.Pending() || n.Shape().Vector() || !n.sparse && !looksInto(n):
+		return float64(n.Cells()) * float64(n.cells.Size())
+	}
+	for _, arg := range n.args {
+		bytes += rereadBytes(g, arg, seen)
+	}
+	return bytes
+}
+
+// looksInto reports a pending dense node that the entries template computes from its arguments.
+func looksInto(n *Node) bool {
+	return n.Is(op.Cellwise) || n.Is(op.Repeated) || n.Is(op.Densified) || n.Is(op.Transposed) || n.traits.Access.Multiplies()
+}
 
 func postpone(g *Graph, p postponed, args ...*Node) *Node {
 	n := g.Keep(g.spares.take())
@@ -153,5 +196,8 @@ func prepareSparse(g *Graph, along Along, targets []*Node) {
 	}
 	if g.hasSparse {
 		findUnstored(g)
+	}
+	if g.hasSparse && along == Everything {
+		fuseAfterProducts(g)
 	}
 }

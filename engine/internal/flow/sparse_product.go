@@ -110,6 +110,15 @@ func timesDense(g *Graph, a, b *Node) *Node {
 			return product
 		}
 	}
+	if slabs := slabsFor(g, a, b); slabs > 1 {
+		return timesSlabs(g, a, b, slabs)
+	}
+	if a.postponed().kind == turned && inlines(g, a.args[0]) && crowds(g, a.args[0]) {
+		formula, args := compile(g, g.Keep(a.args[0]), false)
+		if pattern := g.stored[args[0]]; !pattern.Flipped && g.r.OK() && sparse.TurnsInBands(&g.r.Settings, pattern.Index, b.Shape()) {
+			return add(g, sparse.TimesDense{Formula: formula, Turned: true}, append(args, b)...)
+		}
+	}
 	formula, args := formulaOf(g, a)
 	return add(g, sparse.TimesDense{Formula: formula}, append(args, b)...)
 }

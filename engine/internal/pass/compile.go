@@ -80,8 +80,30 @@ func (e *Entries) Scalar(v float64) kernel.Value {
 
 // Load returns the values that a source has at the entries.
 func (e *Entries) Load(source sparse.Source) kernel.Value {
+	return e.Read(e.Operand(source), kernel.PerCell, false)
+}
+
+// Operand returns the number of a further source. That of the pattern is 0.
+func (e *Entries) Operand(source sparse.Source) uint8 {
 	e.sources = append(e.sources, source)
-	return e.load(uint8(len(e.sources)), kernel.PerCell)
+	return uint8(len(e.sources))
+}
+
+// Read returns the cells of an operand, which are float32 if single is set.
+func (e *Entries) Read(operand uint8, span kernel.Span, single bool) kernel.Value {
+	e.typed(operand, single)
+	return e.append(kernel.Instr{Op: kernel.OpLoad, Span: span, Index: operand, Single: single})
+}
+
+func (e *Entries) typed(operand uint8, single bool) {
+	if single {
+		e.program.Single |= 1 << operand
+	}
+}
+
+// MapIn returns a function of earlier values, in float32 if single is set.
+func (e *Entries) MapIn(single bool, f *cell.Func, args ...kernel.Value) kernel.Value {
+	return e.mapIn(single, f, args...)
 }
 
 // Formula returns the formula that gives result. One that watches also tells whether any of its values is 0.
@@ -89,7 +111,14 @@ func (e *Entries) Formula(result kernel.Value, watches bool) *sparse.Formula {
 	if watches {
 		e.program.Aggregates = []kernel.Aggregate{{Reduction: kernel.Max, Args: [2]kernel.Value{e.Map(cell.Not, result)}, From: kernel.PerCell}}
 	}
-	e.program.Operands = 2 + len(e.sources)
-	e.store(result, kernel.PerCell, uint8(1+len(e.sources)), kernel.Window{})
+	return e.FormulaIn(result, false)
+}
+
+// FormulaIn returns the formula that gives result, as float32 if single is set.
+func (e *Entries) FormulaIn(result kernel.Value, single bool) *sparse.Formula {
+	last := uint8(1 + len(e.sources))
+	e.program.Operands = int(last) + 1
+	e.typed(last, single)
+	e.store(result, kernel.PerCell, last, kernel.Window{})
 	return &sparse.Formula{Program: &e.program, Scalars: e.scalars, Sources: e.sources}
 }

@@ -63,7 +63,7 @@ const chainPieces, shortestPiece = 16, 4096
 // Narrow reports a column of so many cells that a product can hold whole.
 func Narrow(r *exec.Runner, cells int64) bool {
 	cut := r.Cut(tile.Sized(cells, 1))
-	return cut.Count() <= windowTiles(r, tile.View{Grid: cut}, 2)
+	return cut.Count() <= tilesIn(&r.Settings, cut, kernel.CellSize, 2)
 }
 
 func (Chain) Traits(args []tile.Shape) op.Traits {

@@ -136,7 +136,11 @@ func (ref windowRef) in(l *gpuobject.Lease) spmat.Window {
 
 // windowTiles returns how many tiles of v fit into so many eighths of the budget.
 func windowTiles(r *exec.Runner, v tile.View, eighths int64) int {
-	return int(min(max(r.Budget/8*eighths/(v.TileRows*v.TileCols*kernel.CellSize), 1), spmat.MaxWindow))
+	return tilesIn(&r.Settings, v.Grid, v.CellSize(), eighths)
+}
+
+func tilesIn(s *exec.Settings, cut tile.Grid, cellSize, eighths int64) int {
+	return int(min(max(s.Budget/8*eighths/(cut.TileRows*cut.TileCols*cellSize), 1), spmat.MaxWindow))
 }
 
 // windows cuts the tiles first to end-1 into runs of at most the given size.

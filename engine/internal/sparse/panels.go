@@ -1,6 +1,7 @@
 package sparse
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/spillway-engine/spillway/engine/internal/exec"
@@ -49,6 +50,7 @@ func eachPanel(r *exec.Runner, x tile.View, width int64, visit func(tile.Panel))
 	}
 	for _, kept := range p.Panels {
 		kept.Touch()
+		r.PackKept(kept.Matrix)
 		visit(kept)
 	}
 }
@@ -73,19 +75,35 @@ func cutBands(r *exec.Runner, m *tile.Matrix, height int64, take func(tile.Panel
 	permutes := m.Pattern() != nil && height >= index.Rows && r.HasRoom(2*m.Bytes())
 	for top := int64(0); top < index.Rows && r.OK(); top += height {
 		bottom := min(top+height, index.Rows)
+		for b := range bands(index, top, bottom) {
+			panel := tile.Panel{Left: b.top, Right: b.bottom}
+			if permutes {
+				panel.Matrix = permuted(r, m, b.first, b.end)
+			} else {
+				panel.Matrix = transposeBand(r, m, b.first, b.end, top, bottom)
+			}
+			take(panel)
+		}
+	}
+}
+
+// band is what the tiles first to end-1 have in the rows top to bottom-1.
+type band struct {
+	first, end  int
+	top, bottom int64
+}
+
+// bands cuts the rows top to bottom-1 of a matrix into those that are transposed together.
+func bands(index *tile.Index, top, bottom int64) iter.Seq[band] {
+	return func(yield func(band) bool) {
 		for first, end := index.InRows(top, bottom); first < end; {
 			next := first
 			for nnz := int64(0); next < end && nnz < bandFill*index.Cols; next++ {
 				nnz += index.Runs[next].NNZ
 			}
-			left, right := max(top, index.Runs[first].First.Row()), min(bottom, index.Runs[next-1].Last.Row()+1)
-			band := tile.Panel{Left: left, Right: right}
-			if permutes {
-				band.Matrix = permuted(r, m, first, next)
-			} else {
-				band.Matrix = transposeBand(r, m, first, next, top, bottom)
+			if !yield(band{first, next, max(top, index.Runs[first].First.Row()), min(bottom, index.Runs[next-1].Last.Row()+1)}) {
+				return
 			}
-			take(band)
 			first = next
 		}
 	}

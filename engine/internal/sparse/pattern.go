@@ -23,8 +23,13 @@ func copyKeys(e entries, to *tile.Matrix) {
 	})
 }
 
-// valuesAsColumn returns the values of consecutive tiles as a column, in which each has room for a full tile's.
-func valuesAsColumn(r *exec.Runner, first int, tiles ...device.Buffer) spmat.Window {
+// valuesAsColumn returns the values of so many tiles from first on as a column, in which each has room for a full tile's.
+// They lie in a lease from the given place on.
+func valuesAsColumn(r *exec.Runner, first int, l *gpuobject.Lease, place, count int) spmat.Window {
+	tiles := make([]device.Buffer, count)
+	for i := range tiles {
+		tiles[i] = l.Buffer(place + i)
+	}
 	return spmat.Window{Tiles: tiles, First: int64(first), Cols: 1, TileRows: TileEntries(&r.Settings), TileCols: 1}
 }
 
@@ -65,14 +70,63 @@ func permuted(r *exec.Runner, m *tile.Matrix, first, end int) *tile.Matrix {
 				t.ReadSparse(m, source)
 			}
 			runNow(r, t, 4*run.NNZ, func(l *gpuobject.Lease) kernel.Kernel {
-				sources := make([]device.Buffer, to-from)
-				for i := range sources {
-					sources[i] = l.Buffer(like.index + 1 + i)
-				}
-				return &spmat.Revalue{Dst: l.Buffer(dst), Like: like.in(l), Src: valuesAsColumn(r, from, sources...)}
+				return &spmat.Revalue{Dst: l.Buffer(dst), Like: like.in(l), Src: valuesAsColumn(r, from, l, like.index+1, to-from)}
 			})
 			request = gpuobject.InOut(out.Tiles[id])
 		}
 	}
 	return out
+}
+
+// TurnsInBands reports a pattern, stored by its rows, whose bands are so small that a product
+// can hold a formula's values for one of them, beside the rows of the dense factor that it meets.
+func TurnsInBands(s *exec.Settings, pattern *tile.Index, factor tile.Shape) bool {
+	cut, most := s.Cut(factor), min(s.Budget/8/(TileEntries(s)*kernel.CellSize), spmat.MaxWindow)
+	for b := range bands(pattern, 0, pattern.Rows) {
+		if int64(b.end-b.first) > most || cut.At(b.bottom-1, 0)-cut.At(b.top, 0) >= tilesIn(s, cut, kernel.CellSize, modestEighths) {
+			return false
+		}
+	}
+	return true
+}
+
+// addTurned folds the transpose of the formula's matrix, a band at a time. Only the pattern is sorted, and only once.
+func (f *rowFold) addTurned(m *tile.Matrix) {
+	r := f.r
+	r.CutToBudget()
+	m.KeepPattern()
+	for b := range bands(m.Index, 0, m.Index.Rows) {
+		if !r.OK() {
+			return
+		}
+		if m.Pattern().Places[b.first] == nil {
+			r.Drain()
+		}
+		panel := tile.Panel{Matrix: placesOf(r, m, b.first, b.end), Left: b.top, Right: b.bottom}
+		r.PackKept(panel.Matrix)
+		var values []tile.View
+		for id := b.first; id < b.end; id++ {
+			values = append(values, f.formula.at(r, m, id, f.args).values)
+		}
+		for id := range panel.Tiles {
+			f.addBatch(panel, []entries{entriesOf(r, panel.Matrix, id).picked(b.first, values)})
+		}
+		r.ReleaseLater(values...)
+		f.added = true
+	}
+}
+
+// picked returns a tile of places with the values that those name, from blocks for the tiles from first on. The caller releases them.
+func (e entries) picked(first int, blocks []tile.View) entries {
+	t := e.r.NewTask()
+	like := readTile(t, e.m, e.id)
+	e.values = e.r.NewBlock(1, e.NNZ)
+	dst := t.Write(e.values, 0)
+	for _, block := range blocks {
+		t.Read(block, 0)
+	}
+	t.Launch(3*e.NNZ, func(l *gpuobject.Lease) kernel.Kernel {
+		return &spmat.Revalue{Dst: dst.In(l), Like: like.in(l), Src: valuesAsColumn(e.r, first, l, dst.Index+1, len(blocks)), OnlyValues: true}
+	})
+	return e
 }

@@ -9,46 +9,6 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel/spmat"
 )
 
-// TimesDense multiplies a sparse matrix by its last argument, which is dense, and whose rows each fit in a tile.
-// If that does not fit in the budget, the sparse one is cut by columns.
-type TimesDense struct{ Formula *Formula }
-
-func (TimesDense) Traits(args []tile.Shape) op.Traits {
-	return op.Traits{Name: "sparse product", Shape: tile.Sized(args[0].Rows, args[len(args)-1].Cols), TakesSparse: true}
-}
-
-func (s TimesDense) Run(r *exec.Runner, out, args []tile.View) {
-	f := &rowFold{r: r, reduction: kernel.Dot, formula: s.Formula, args: args, x: args[len(args)-1], y: zeros(r, out[0])}
-	width := int64(f.windowTiles()) * f.x.TileRows
-	if width < f.x.Rows {
-		r.CutToBudget()
-	}
-	eachPanel(r, args[0], width, func(p tile.Panel) {
-		if f.x.Cols > 1 || s.Formula != nil {
-			f.add(p)
-			return
-		}
-		for _, share := range sharesOf(r, p) {
-			f.add(share)
-		}
-	})
-}
-
-// leastRoomyTiles is the budget from which most of it can go to the dense factor.
-const leastRoomyTiles = 32
-
-// windowTiles returns how many tiles of x a panel meets. Each panel goes over the result once,
-// so if that is too large to stay, x gets all the room that streaming leaves.
-func (f *rowFold) windowTiles() int {
-	r := f.r
-	tiles := windowTiles(r, f.x, 3)
-	if f.formula != nil || f.y.Bytes() <= r.Budget/2 || r.Budget < leastRoomyTiles*r.TileBytes() {
-		return tiles
-	}
-	count, most := int64(len(f.x.Tiles)), int64(windowTiles(r, f.x, 5)+windowTiles(r, f.x, 6))/2
-	return max(tiles, int(tile.CeilDiv(count, tile.CeilDiv(count, most))))
-}
-
 // ReduceRows reduces the entries of each row, and leaves out the zeros that are not stored. [kernel.Dot] counts them.
 type ReduceRows struct {
 	Reduction kernel.Reduction
@@ -145,21 +105,25 @@ func (f *rowFold) addTiles(p tile.Panel, end, stop int) {
 		for end = first + 1; end < min(first+most, stop) && bottom(end)-top <= reach; end++ {
 			batch = append(batch, entriesOf(r, p.Matrix, end))
 		}
-		var used []int64
-		if bottom(end-1)-top <= reach {
-			f.queue(p, batch, top, bottom(end-1))
-		} else {
-			used = occupied(r, p.Matrix, first, f.y.TileRows)
+		f.addBatch(p, batch)
+	}
+}
+
+// addBatch queues the tasks for consecutive tiles of a panel. A lone tile may meet more of the result than a window holds, and have a block of values, which it releases.
+func (f *rowFold) addBatch(p tile.Panel, batch []entries) {
+	r, reach := f.r, windowTiles(f.r, f.y, 1)
+	defer r.ReleaseLater(batch[0].values)
+	if top, bottom := f.y.At(batch[0].First.Row(), 0), f.y.At(batch[len(batch)-1].Last.Row(), 0)+1; bottom-top <= reach {
+		f.queue(p, batch, top, bottom)
+		return
+	}
+	for used := occupied(r, p.Matrix, batch[0].id, f.y.TileRows); len(used) > 0; {
+		n := 1
+		for n < min(len(used), reach) && used[n] == used[n-1]+1 {
+			n++
 		}
-		for len(used) > 0 {
-			n := 1
-			for n < min(len(used), reach) && used[n] == used[n-1]+1 {
-				n++
-			}
-			f.queue(p, batch, int(used[0]), int(used[n-1])+1)
-			used = used[n:]
-		}
-		r.ReleaseLater(batch[0].values)
+		f.queue(p, batch, int(used[0]), int(used[n-1])+1)
+		used = used[n:]
 	}
 }
 

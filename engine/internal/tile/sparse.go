@@ -154,7 +154,7 @@ type Pattern struct {
 	users  int
 }
 
-// Pattern returns that of m, or nil if no other matrix has ever had it.
+// Pattern returns that of m, or nil if nothing has asked for one.
 func (m *Matrix) Pattern() *Pattern { return m.pattern }
 
 // SameKeys reports two sparse matrices that are known to have one pattern.
@@ -162,11 +162,16 @@ func (m *Matrix) SameKeys(other *Matrix) bool {
 	return m == other || m.pattern != nil && m.pattern == other.pattern
 }
 
+// KeepPattern gives m a pattern, if it has none.
+func (m *Matrix) KeepPattern() {
+	if m.pattern == nil {
+		m.pattern = &Pattern{Places: map[int]*Matrix{}, users: 1}
+	}
+}
+
 // SharePattern notes that the tiles of a new matrix m have the same keys as those of another.
 func (m *Matrix) SharePattern(other *Matrix) {
-	if other.pattern == nil {
-		other.pattern = &Pattern{Places: map[int]*Matrix{}, users: 1}
-	}
+	other.KeepPattern()
 	m.pattern = other.pattern
 	m.pattern.users++
 }

@@ -212,6 +212,15 @@ type Revalue struct {
 	Dst  memory.Buffer
 	Like SparseTile
 	Src  Window
+	// OnlyValues leaves out the keys.
+	OnlyValues bool
+}
+
+func (k *Revalue) words() int64 {
+	if k.OnlyValues {
+		return k.Like.NNZ
+	}
+	return k.Like.Size() / kernel.CellSize
 }
 
 // Name implements [kernel.Kernel].
@@ -220,7 +229,7 @@ func (*Revalue) Name() string { return "revalue" }
 // OnHost implements [kernel.Kernel].
 func (k *Revalue) OnHost(h kernel.Host) error {
 	dst, like, src, n := kernel.Cells(h, k.Dst), kernel.Cells(h, k.Like.Buffer), k.Src.on(h), k.Like.NNZ
-	copy(dst[n:], like[n:k.Like.Size()/kernel.CellSize])
+	copy(dst[n:], like[n:k.words()])
 	kernel.ForEach(h, n, func(i int64) {
 		if cell := src.from(int64(like[i])-1, 0); cell != nil {
 			dst[i] = cell[0]
@@ -231,6 +240,6 @@ func (k *Revalue) OnHost(h kernel.Host) error {
 
 // OnGPU implements [kernel.Kernel].
 func (k *Revalue) OnGPU(g kernel.GPU) error {
-	words := k.Like.Size() / kernel.CellSize
+	words := k.words()
 	return kernel.LaunchEach(g, revalueCode, words, kernel.Pointers(k.Dst), k.Like.args(), kernel.Ints(words), k.Src.args())
 }
