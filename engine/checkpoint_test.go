@@ -41,6 +41,7 @@ var resumable = map[string]string{
 	"branches": `n = 0; while (n < 3) { n += 1; if (n == 2) { for (j in 1:2) y = y * cos(j) } else if (n > 2) y[1:2, ] = halve(y[1:2, ]) else y = y + n }; show(y)`,
 	"growth":   `G = matrix(0, 0, 40); L = list(a=1); s = "s"; for (i in 1:6) { G = rbind(G, X[i:(i + 20), ] * sum(G + 1)); L["a"] = sum(G); s = s + i }; show(t(G) %*% G); print(s + as.scalar(L["a"]))`,
 	"packed":   `P = round(X * 9); w = matrix(1, 40, 1); for (i in 1:5) { w = t(P) %*% (P %*% w) / 1e5; P = P + ifelse(i == 2, X, 1) }; show(w)`,
+	"blocks":   `A = X[1:150, ] %*% t(X[151:300, ]); for (i in 1:5) { A = A / rowSums(abs(A)); A = sin(A + 2 * t(A)) }; show(A[, 1:9])`,
 	"cells":    `v = X[1:9, 1]; A = X[1:9, 1:9]; for (i in 2:9) { v[i, 1] = exp(as.scalar(v[i - 1, 1])) / 3; if (i %% 3 == 0) v = A %*% v }; show(v)`,
 	"parfor":   `s = 5; R = matrix(0, 3, 1); parfor (i in 1:3) { s = i; R[i, 1] = sum(halve(y * s)) }; show(R * s)`,
 	"sparse": `S = rand(rows=700, cols=500, sparsity=0.01, seed=4); T = t(S); E = S * 2; p = y; for (i in 1:4) { p = S %*% (T %*% p) / 9 + rowSums(E * S); E = sin(E); S[i, 3] = i }

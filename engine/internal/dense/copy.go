@@ -40,11 +40,12 @@ func (p piece) target(r tile.Rect) tile.Rect {
 	return r.Moved(-p.from.Row, -p.from.Col).FlippedIf(p.flip).Moved(p.row, p.col)
 }
 
-// Open returns v with one more reference or, if v is float32 and the caller cannot take that, a copy in float64.
+// Open returns v with one more reference or, if v is float32 and the caller cannot take that, a copy in float64. Its tiles are panels.
 func Open(r *exec.Runner, v tile.View, takesSingle bool) tile.View {
 	if v.Retain(); v.Index != nil { // its reader may want only what was derived from it
 		return v
 	}
+	intoPanels(r, v)
 	if v.Touch(); takesSingle || !v.Single() {
 		return v
 	}

@@ -1,7 +1,7 @@
 package dense
 
 import (
-	"math"
+	"slices"
 
 	"github.com/spillway-engine/spillway/engine/internal/exec"
 	"github.com/spillway-engine/spillway/engine/internal/op"
@@ -21,29 +21,28 @@ const (
 
 // Mirrored is a cellwise function of its first argument, which is square, of that one's transpose, and of the others, which are vectors and scalars.
 //
-// It reads the square once, into blocks. As soon as a block and its mirror image are both there, the result takes their places.
+// It reads the square once, into blocks unless it is in blocks already. As soon as a block and its mirror image are both there, the result takes their places.
 type Mirrored struct {
 	Instrs []kernel.Instr
 	Result kernel.Value
-	// Folds says that only the Reduction of all cells is wanted, which is not [kernel.Dot].
-	Folds     bool
-	Reduction kernel.Reduction
-	spans     []kernel.Span // of the small arguments
+	// Folds says that only the Reduction of all cells is wanted, which is not [kernel.Dot]. FoldsSingle is [kernel.Aggregate.Single].
+	Folds, FoldsSingle bool
+	Reduction          kernel.Reduction
+	spans              []kernel.Span // of the small arguments
 }
 
-// mirrorSide returns the largest side of block of which a row takes half a group at most. No block straddles two tiles of a vector.
-func mirrorSide(s *exec.Settings, n int64) int64 {
-	return tile.FloorPow2(min(int64(math.Sqrt(float64(s.TileCells))), groupCells(s)/2/n))
-}
-
-// Mirrors reports whether a [Mirrored] suits a square of the given side.
-func Mirrors(s *exec.Settings, n int64) bool {
-	return n > 1 && n*n > s.Budget/2/kernel.CellSize && n <= mostBlocksAcross*mirrorSide(s, n)
+// Mirrors reports whether a [Mirrored] suits a square of the given side, with cells of so many bytes.
+func Mirrors(s *exec.Settings, n, cellSize int64) bool {
+	if n <= 1 || n*n <= s.Budget/2/cellSize {
+		return false
+	}
+	_, fits := blockCut(s, tile.Sized(n, n), mostBlocksAcross)
+	return fits
 }
 
 // MirrorsWith reports whether a [Mirrored] can hold a tile of each of these arguments.
 func MirrorsWith(s *exec.Settings, small []tile.Shape) bool {
-	bytes := 2 * s.TileBytes()
+	bytes := 3 * s.TileBytes()
 	for _, shape := range small {
 		bytes += exec.Aligned(min(shape.Cells(), s.TileCells) * kernel.CellSize)
 	}
@@ -51,8 +50,8 @@ func MirrorsWith(s *exec.Settings, small []tile.Shape) bool {
 }
 
 // LoadSquare returns the instruction that reads the square, or its transpose.
-func (*Mirrored) LoadSquare(turned bool) kernel.Instr {
-	return kernel.Instr{Op: kernel.OpLoad, Span: kernel.PerCell, Index: uint8(kernel.Bool(turned).Word)}
+func (*Mirrored) LoadSquare(turned, single bool) kernel.Instr {
+	return kernel.Instr{Op: kernel.OpLoad, Span: kernel.PerCell, Index: uint8(kernel.Bool(turned).Word), Single: single}
 }
 
 // LoadSmall returns the instruction that reads one more argument, as if it had the given shape.
@@ -68,105 +67,145 @@ func (m *Mirrored) LoadSmall(s tile.Shape) kernel.Instr {
 }
 
 func (m *Mirrored) Traits(args []tile.Shape) op.Traits {
+	t := op.Traits{Name: "mirrored", Shape: args[0], TakesSingle: true, TakesBlocks: true}
 	if m.Folds {
-		return op.Traits{Name: "mirrored", Shape: tile.Sized(1, 1)}
+		t.Shape = tile.Sized(1, 1)
 	}
-	return op.Traits{Name: "mirrored", Shape: args[0]}
+	return t
 }
 
 // mirroring is a [Mirrored] under way.
 type mirroring struct {
 	*Mirrored
-	blocks
+	r       *exec.Runner
 	program kernel.Program
-	small   []tile.View
+	// from has the square in blocks, and to gets the result. They may be one.
+	from, to tile.View
+	small    []tile.View
 	// total and carry are for one that folds.
 	total, carry tile.View
 }
 
 func (m *Mirrored) Run(r *exec.Runner, out, args []tile.View) {
 	r.CutToBudget()
-	r.LookAhead(4 * r.TileBytes())
+	r.LookAheadByTile(r.TileBytes())
 	src, all := args[0], span{0, args[0].Rows}
-	w := &mirroring{Mirrored: m, blocks: blocks{r, mirrorSide(&r.Settings, src.Rows), groupCells(&r.Settings)}, small: args[1:]}
-	if w.program.Instrs, w.program.Operands = m.Instrs, firstSmall+len(m.spans); m.Folds {
-		w.program.Aggregates = []kernel.Aggregate{{Reduction: m.Reduction, Args: [2]kernel.Value{m.Result}, From: kernel.PerCell}}
-		w.total, w.carry = out[0], r.NewBlock(1, 1)
-	} else {
-		w.program.Stores = []kernel.Store{{Value: m.Result, Span: kernel.PerCell, Operand: firstSmall - 1}}
-	}
-	a := w.newMatrix(src.Shape).turned() // row-major
-	for _, rows := range all.cut(w.side) {
-		w.load(a.at(rows, all), src)
-		spendBefore(r, src, a.at(rows, all).rect())
-		for _, cols := range (span{0, rows.end}).cut(w.side) {
-			if p := a.at(rows, cols); rows == cols {
-				w.finish(p)
-			} else {
-				w.finish(p, a.at(cols, rows))
-			}
+	w := &mirroring{Mirrored: m, r: r, small: args[1:]}
+	w.open(out[0], src)
+	scatters, side := !src.InBlocks(), w.from.TileRows
+	for _, rows := range all.cut(side) {
+		if scatters {
+			scatter(r, w.from, src, rows, false)
 		}
-		w.favour(a.at(rows, span{rows.end, all.end}), false)
+		for _, cols := range (span{0, rows.end}).cut(side) {
+			w.finish(slices.Compact([]int{w.from.At(rows.first, cols.first), w.from.At(cols.first, rows.first)}), scatters)
+		}
+		if waiting := tile.Range(rows.first, rows.end, rows.size(), all.end-rows.end); scatters {
+			r.Then(func() { w.from.Favour(waiting, false) })
+		}
 	}
 	if !m.Folds {
-		w.favour(a.at(all, all), false)
-		w.store(out[0], a)
+		rank(r, w.to, src.Whole())
 	}
-	r.ReleaseLater(a.view, w.carry)
+	if scatters && w.from.Matrix != w.to.Matrix {
+		r.ReleaseLater(w.from)
+	}
+	r.ReleaseLater(w.carry)
 }
 
-// finish computes a block on the diagonal, or two that mirror each other.
-func (w *mirroring) finish(pair ...region) {
+// open makes the program, and the blocks on both sides of it.
+func (w *mirroring) open(out, src tile.View) {
+	r, p := w.r, &w.program
+	cut, _ := blockCut(&r.Settings, src.Shape, mostBlocksAcross)
+	if src.InBlocks() {
+		w.from, cut = src.Blocks(), src.Blocking.Cut
+	}
+	if p.Instrs, p.Operands = w.Instrs, firstSmall+len(w.spans); src.Single() {
+		p.Single = 1<<0 | 1<<1
+	}
+	if w.Folds {
+		p.Aggregates = []kernel.Aggregate{{Reduction: w.Reduction, Args: [2]kernel.Value{w.Result}, From: kernel.PerCell, Single: w.FoldsSingle}}
+		w.total, w.carry = out, r.NewBlock(1, 1)
+	} else {
+		p.Stores = []kernel.Store{{Value: w.Result, Span: kernel.PerCell, Operand: firstSmall - 1}}
+		if w.to = out.KeepInBlocks(cut); out.Single() {
+			p.Single |= 1 << (firstSmall - 1)
+		}
+	}
+	switch alike := !w.Folds && out.Type == src.Type; {
+	case alike && !src.InBlocks():
+		w.from = w.to
+	case alike && src.Sole():
+		out.TakeTiles(src.Matrix)
+		out.Rewritten()
+		w.from = w.to
+	case !src.InBlocks():
+		w.from = r.NewGrid("(workspace)", cut, src.Type)
+	}
+}
+
+// finish computes a block on the diagonal, or two that mirror each other. If others wait for their images, these are the first to be evicted.
+func (w *mirroring) finish(pair []int, othersWait bool) {
 	var images []tile.View
 	for i := 0; i < len(pair) && w.r.OK(); i++ {
-		images = append(images, transposeBlock(w.r, pair[len(pair)-1-i]))
+		images = append(images, transposeBlock(w.r, w.from, pair[len(pair)-1-i]))
 	}
 	for i := 0; i < len(pair) && w.r.OK(); i++ {
-		p := pair[i]
-		if w.apply(p, images[i]); w.Folds {
-			w.r.Spend(p.view, p.block())
-		} else {
-			w.r.Then(func() { p.view.Neglect(p.stored()) })
+		id := pair[i]
+		if w.apply(id, images[i]); w.from.Matrix != w.to.Matrix {
+			w.r.Spend(w.from, id)
+		}
+		if othersWait && !w.Folds {
+			w.r.Then(func() { w.to.Neglect(w.to.Bounds(id)) })
 		}
 	}
 	w.r.ReleaseLater(images...)
 }
 
-// transposeBlock returns the transpose of a block, in working memory.
-func transposeBlock(r *exec.Runner, p region) tile.View {
-	t, turned := r.NewTask(), r.NewBlock(p.cols.size(), p.rows.size())
-	src, dst := t.Read(p.view, p.block()), t.Write(turned, 0)
+// transposeBlock returns working memory that begins with the transpose of a block, in the same type.
+func transposeBlock(r *exec.Runner, blocks tile.View, id int) tile.View {
+	t := r.NewTask()
+	src := t.Read(blocks, id)
+	turned := r.NewBlock(1, tile.CeilDiv(src.Cells()*blocks.CellSize(), kernel.CellSize))
+	dst := t.Write(turned, 0)
 	t.Launch(2*src.Cells(), func(l *gpuobject.Lease) kernel.Kernel {
-		return &reorg.Copy{Dst: dst.At(l, 0, 0), Src: src.At(l, src.Row, src.Col), Rows: src.Rows, Cols: src.Cols, Transpose: true}
+		return &reorg.Copy{
+			Dst: kernel.View{Buffer: dst.In(l), Stride: src.Rows}, Src: src.At(l, src.Row, src.Col), Rows: src.Rows, Cols: src.Cols,
+			Transpose: true, DstSingle: src.Single, SrcSingle: src.Single,
+		}
 	})
 	return turned
 }
 
-// apply replaces a block by the result, or folds that into the total.
-func (w *mirroring) apply(p region, image tile.View) {
-	r, t := w.r, w.r.NewTask()
-	k := &kernel.Rows{Program: &w.program, Processor: r.Processor, Height: p.rows.size(), Width: p.cols.size(), SegmentRows: p.rows.size()}
-	var own, total, carry exec.Ref
+// apply computes a block of the result, or folds that into the total.
+func (w *mirroring) apply(id int, image tile.View) {
+	r, t, area := w.r, w.r.NewTask(), w.from.Bounds(id)
+	k := &kernel.Rows{Program: &w.program, Processor: r.Processor, Height: area.Rows, Width: area.Cols, SegmentRows: area.Rows}
+	var own, result, total, carry exec.Ref
 	var size int64
-	if w.Folds {
-		own, total, carry, size = t.Read(p.view, p.block()), t.Write(w.total, 0), t.Write(w.carry, 0), k.WorkspaceSize(r.WorkspaceLimit())
-	} else {
-		own = t.Write(p.view, p.block())
+	switch {
+	case w.Folds:
+		own, total, carry, size = t.Read(w.from, id), t.Write(w.total, 0), t.Write(w.carry, 0), k.WorkspaceSize(r.WorkspaceLimit())
+		result = own
+	case w.from.Matrix == w.to.Matrix:
+		own = t.Write(w.to, id)
+		result = own
+	default:
+		own, result = t.Read(w.from, id), t.Write(w.to, id)
 	}
-	turned, workspace := t.Read(image, 0), t.Workspace(max(size, 1))
+	turned, workspace := t.Read(image, 0), t.Workspace(size)
 	refs, places := make([]exec.Ref, len(w.small)), make([]int64, len(w.small))
 	for i, v := range w.small {
-		places[i] = [...]int64{kernel.Uniform: 0, kernel.PerRow: p.rows.first, kernel.PerCol: p.cols.first}[w.spans[i]]
+		places[i] = [...]int64{kernel.Uniform: 0, kernel.PerRow: area.Row, kernel.PerCol: area.Col}[w.spans[i]]
 		refs[i] = t.Read(r.ViewOf(v.Matrix, tile.Sized(v.Cells(), 1)), int(places[i]/r.TileCells))
 	}
-	t.Streamed = 0 // the transposing has just read the block
 	t.Launch(3*own.Cells(), func(l *gpuobject.Lease) kernel.Kernel {
-		k.Operands, k.Workspace = []memory.Buffer{own.In(l), turned.In(l), own.In(l)}, workspace.In(l).Slice(0, size)
+		k.Operands, k.Workspace = []memory.Buffer{own.In(l), turned.In(l), result.In(l)}, workspace.In(l)
 		for i, ref := range refs {
 			k.Operands = append(k.Operands, ref.At(l, places[i], 0).Buffer)
 		}
 		if w.Folds {
-			if k.Results = []kernel.Result{{Dst: total.In(l), Accumulate: p.block() > 0}}; w.Reduction == kernel.Sum {
+			if k.Results = []kernel.Result{{Dst: total.In(l), Accumulate: id > 0}}; w.Reduction == kernel.Sum {
 				k.Results[0].Carry = carry.In(l)
 			}
 		}

@@ -10,24 +10,42 @@ const (
 	// mostReadings cost about as much as cutting into strips does.
 	mostReadings = 3
 	mostStrips   = 16
+	// mostTurnedBlocks is the most blocks each way of a transpose, beyond which they would be too small.
+	mostTurnedBlocks = 64
 )
 
 // Transpose stores a transpose.
 //
 // Each of its tiles needs a little of many tiles of the argument. So a band of them, half a budget,
-// is filled for each reading of the argument. An argument that would take many readings is first cut
-// into strips of columns, and those into narrower ones: a pass for each factor of about 16.
+// is filled for each reading of the argument. If one reading is not enough, the result is left in blocks, which takes one.
+// An argument that is too large for that is first cut into strips of columns, and those into narrower ones: a pass for each factor of about 16.
 type Transpose struct{}
 
 func (Transpose) Traits(args []tile.Shape) op.Traits {
 	return op.Traits{Name: "transpose", Shape: args[0].T(), Access: op.Transposed, TakesSingle: true, Reusable: !args[0].Vector(), Pure: true}
 }
 
-func (Transpose) Run(r *exec.Runner, out, args []tile.View) { transposeInto(r, out[0], args[0], 0) }
+func (Transpose) Run(r *exec.Runner, out, args []tile.View) {
+	src := args[0]
+	cut, fits := blockCut(&r.Settings, out[0].Shape, mostTurnedBlocks)
+	if !fits || src.Cols <= tilesInBand(r)*out[0].TileRows {
+		transposeInto(r, out[0], src, 0)
+		return
+	}
+	r.CutToBudget()
+	r.LookAheadByTile(2 * r.TileBytes())
+	blocks := out[0].KeepInBlocks(cut)
+	for _, rows := range (span{0, src.Rows}).cut(cut.TileCols) {
+		scatter(r, blocks, src, rows, true)
+		rank(r, blocks, tile.Range(0, rows.first, src.Cols, rows.size()))
+	}
+}
+
+func tilesInBand(r *exec.Runner) int64 { return max(2, r.Budget/2/r.TileBytes()) }
 
 // transposeInto queues the copies that make the columns of src the rows of out, from row top on.
 func transposeInto(r *exec.Runner, out, src tile.View, top int64) {
-	atOnce := max(2, r.Budget/2/r.TileBytes())
+	atOnce := tilesInBand(r)
 	band := atOnce * out.TileRows
 	if src.Cols > band {
 		r.CutToBudget()

@@ -28,10 +28,10 @@ func (r *Runner) OnHost(request gpuobject.Request, work func(l *gpuobject.HostLe
 
 // runQueued comes before the host touches a tile.
 func (r *Runner) runQueued() {
-	reach := r.queue.reach
+	reach, byTile := r.queue.reach, r.queue.byTile
 	r.spoil()
 	r.Drain()
-	r.queue.reach = reach
+	r.queue.reach, r.queue.byTile = reach, byTile
 }
 
 // fetchAfter is how many small tiles a run copies to the host before it is worth a kernel that does so sooner.

@@ -111,7 +111,7 @@ func (r *Runner) Record(inputs []tile.View) *Recorder {
 	for value, v := range inputs {
 		if v.Matrix == nil {
 			continue
-		} else if len(c.origins)+len(v.Tiles) > mostRecordedTiles {
+		} else if len(c.origins)+len(v.Tiles) > mostRecordedTiles || v.InBlocks() {
 			return nil
 		}
 		c.inputs[value], c.sole[value] = slices.Clone(v.Tiles), v.Sole()

@@ -36,7 +36,7 @@ func (g *Recording) Fits(r *Runner, values Values) (fits bool, blamed int) {
 	}
 	for i := range g.Inputs {
 		in := &g.Inputs[i]
-		if in.view = values.Matrix(in.Value); in.Consumed && !in.view.Sole() {
+		if in.view = values.Matrix(in.Value); in.Consumed && !in.view.Sole() || in.view.InBlocks() {
 			return false, -1
 		}
 	}

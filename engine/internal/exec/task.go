@@ -17,8 +17,9 @@ type Task struct {
 	r        *Runner
 	requests []gpuobject.Request
 	wanted   []*gpuobject.Object // the tiles whose values the task needs
+	sizes    []int64             // of those, or 0 for working memory
+	uploads  int64               // the share of Streamed that was not resident when the task was queued
 	origins  []*origin           // of the requests, while steps are recorded
-	resident bool                // it needed no upload when it was queued
 	run      func(l *gpuobject.Lease)
 	after    []func()
 }
@@ -119,9 +120,10 @@ func (t *Task) Ask(request gpuobject.Request, err error) int {
 }
 
 func (t *Task) want(m *tile.Matrix, id int, bytes int64) {
-	if t.wanted = append(t.wanted, m.Tiles[id]); !m.Workspace() {
-		t.Streamed += bytes
+	if m.Workspace() {
+		bytes = 0
 	}
+	t.wanted, t.sizes, t.Streamed = append(t.wanted, m.Tiles[id]), append(t.sizes, bytes), t.Streamed+bytes
 }
 
 // After runs f once the task's lease is released. It frees what the task was the last to use.
@@ -138,8 +140,12 @@ func (t *Task) Queue(run func(l *gpuobject.Lease)) {
 	if t.run = run; !r.OK() {
 		return
 	}
+	if q.byTile {
+		q.countOnce(t)
+	} else if len(q.tasks) > 0 && (!r.Tight() || slices.ContainsFunc(t.wanted, needsUpload)) {
+		t.uploads = t.Streamed
+	}
 	if q.tasks = append(q.tasks, t); len(q.tasks) > 1 {
-		t.resident = r.Tight() && !slices.ContainsFunc(t.wanted, needsUpload)
 		q.count(t, +1)
 	}
 	for r.OK() && len(q.tasks) > 1 && (q.streaming >= q.reach || q.ahead >= r.Budget/4 || len(q.tasks) > mostAhead) {
@@ -158,8 +164,11 @@ type queue struct {
 	// ahead is the bytes wanted by the tasks behind the first, and streaming the share of those that are
 	// not resident. The first must run once that share is reach, so the link has work while resident tiles are read.
 	ahead, streaming, reach int64
-	prefetch                []*gpuobject.Object
-	prefetching             bool
+	// byTile says that a tile counts only for the first of the tasks that want it. counted has those tiles.
+	byTile      bool
+	counted     map[*gpuobject.Object]*Task
+	prefetch    []*gpuobject.Object
+	prefetching bool
 	// early is tiles that are prefetched after those of the tasks.
 	early []*gpuobject.Object
 	// The tasks that have run, the last one's lease, and the requests of the last replay are used again.
@@ -173,13 +182,33 @@ const mostAhead = 64
 
 // count adds a task to those behind the first (+1), or takes it from them (-1).
 func (q *queue) count(t *Task, sign int64) {
-	if q.ahead += sign * t.Streamed; !t.resident {
-		q.streaming += sign * t.Streamed
+	q.ahead, q.streaming = q.ahead+sign*t.Streamed, q.streaming+sign*t.uploads
+}
+
+// countOnce counts the tiles of a task that no other in the queue wants. It leaves sizes only for those that need an upload.
+func (q *queue) countOnce(t *Task) {
+	t.Streamed = 0
+	for i, o := range t.wanted {
+		if q.counted[o] == nil {
+			t.Streamed += t.sizes[i]
+		}
+		if q.counted[o] != nil || !needsUpload(o) {
+			t.sizes[i] = 0
+		}
+		q.counted[o], t.uploads = t, t.uploads+t.sizes[i]
 	}
 }
 
 // LookAhead sets how many bytes of tiles the step under way prefetches, within a quarter of the budget.
 func (r *Runner) LookAhead(bytes int64) { r.queue.reach = bytes }
+
+// LookAheadByTile is [Runner.LookAhead] for tasks that share tiles, or want many. Each tile counts once, and no more are prefetched than were asked for.
+func (r *Runner) LookAheadByTile(bytes int64) {
+	q := &r.queue
+	if q.reach, q.byTile = bytes, r.Tight(); q.byTile && q.counted == nil {
+		q.counted = map[*gpuobject.Object]*Task{}
+	}
+}
 
 // FetchEarly adds tiles to every prefetch, from the end of the tasks that are queued until the next call.
 func (r *Runner) FetchEarly(tiles []*gpuobject.Object) { r.Then(func() { r.queue.early = tiles }) }
@@ -212,7 +241,7 @@ func (r *Runner) Drain() {
 	for r.OK() && len(r.queue.tasks) > 0 {
 		r.runFirst()
 	}
-	r.queue.reach, r.queue.early = 0, nil
+	r.queue.reach, r.queue.early, r.queue.byTile = 0, nil, false
 }
 
 func (r *Runner) runFirst() {
@@ -238,8 +267,13 @@ func (r *Runner) runFirst() {
 	for _, f := range t.after {
 		f()
 	}
+	for i := 0; i < len(t.wanted) && len(q.counted) > 0; i++ {
+		if q.counted[t.wanted[i]] == t {
+			delete(q.counted, t.wanted[i])
+		}
+	}
 	clear(t.after)
-	*t = Task{r: r, requests: t.requests[:0], wanted: t.wanted[:0], after: t.after[:0]}
+	*t = Task{r: r, requests: t.requests[:0], wanted: t.wanted[:0], sizes: t.sizes[:0], after: t.after[:0]}
 	q.spare, q.lease = append(q.spare, t), lease
 }
 
@@ -249,8 +283,18 @@ func (r *Runner) prefetch() error {
 		return nil
 	}
 	q.prefetch = q.prefetch[:0]
+	left := q.reach
 	for _, t := range q.tasks {
-		q.prefetch = append(q.prefetch, t.wanted...)
+		for i, o := range t.wanted {
+			if q.byTile && t.sizes[i] > 0 {
+				if left -= t.sizes[i]; left+t.sizes[i] <= 0 {
+					continue
+				}
+			} else if q.byTile && left <= 0 && needsUpload(o) {
+				continue
+			}
+			q.prefetch = append(q.prefetch, o)
+		}
 	}
 	q.prefetch = append(q.prefetch, q.early...)
 	q.prefetching = len(q.prefetch) > 0

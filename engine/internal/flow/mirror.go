@@ -5,6 +5,7 @@ import (
 
 	"github.com/spillway-engine/spillway/engine/internal/dense"
 	"github.com/spillway-engine/spillway/engine/internal/op"
+	"github.com/spillway-engine/spillway/internal/cell"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/matrix"
 )
@@ -16,7 +17,7 @@ const mostMirrored = 64
 // if the square is too large to stay beside its transpose.
 func mirrorSquares(g *Graph) {
 	suits := func(n *Node) bool {
-		return n.Rows() == n.Cols() && n.cells == matrix.Float64 && !n.fillsZeros && n.chain == nil && dense.Mirrors(&g.r.Settings, n.Rows())
+		return n.Rows() == n.Cols() && !n.fillsZeros && n.chain == nil && dense.Mirrors(&g.r.Settings, n.Rows(), n.cells.Size())
 	}
 	for _, turned := range g.pending {
 		if g.unfused || !turned.Is(op.Transposed) || !suits(turned) {
@@ -52,7 +53,8 @@ type reading struct {
 func mirror(g *Graph, root, square *Node) bool {
 	m := &mirroring{root: root, square: square, known: map[reading]kernel.Value{}}
 	if m.Folds, m.Reduction = foldsAll(root), root.traits.Reduction; m.Folds {
-		m.Result = m.valueOf(root.args[0], false)
+		m.FoldsSingle = computesSingle(root)
+		m.Result = m.narrowed(m.valueOf(root.args[0], false), m.FoldsSingle)
 	} else {
 		m.Result = m.valueOf(root, false)
 	}
@@ -79,23 +81,36 @@ func (m *mirroring) valueOf(n *Node, turned bool) kernel.Value {
 	case n.Is(op.Repeated):
 		return m.valueOf(n.args[0], turned)
 	case n.Shape().Vector():
+		m.unfit = n.cells != matrix.Float64
 		in = m.LoadSmall(n.Shape().Whole().FlippedIf(turned).Shape)
 		m.small = append(m.small, n)
 	case n.Is(op.Cellwise) && inner:
-		in = kernel.Instr{Op: kernel.OpMap, Func: n.traits.Func}
+		in = kernel.Instr{Op: kernel.OpMap, Func: n.traits.Func, Single: computesSingle(n)}
 		for i, arg := range n.args {
-			if in.Args[i] = m.valueOf(arg, turned); m.unfit {
+			if in.Args[i] = m.narrowed(m.valueOf(arg, turned), in.Single); m.unfit {
 				return 0
 			}
 			in.Span |= m.Instrs[in.Args[i]].Span
 		}
-	case m.square != nil && m.square != n || n.sparse || n.cells != matrix.Float64:
+	case m.square != nil && m.square != n || n.sparse:
 		m.unfit = true
 	default:
-		in, m.square = m.LoadSquare(turned), n
+		in, m.square = m.LoadSquare(turned, n.cells == matrix.Float32), n
 		m.ways[in.Index] = true
 	}
-	m.Instrs, m.unfit = append(m.Instrs, in), m.unfit || len(m.Instrs) == mostMirrored
-	m.known[reading{n, turned}] = kernel.Value(len(m.Instrs) - 1)
+	m.known[reading{n, turned}] = m.append(in)
 	return m.known[reading{n, turned}]
+}
+
+func (m *mirroring) append(in kernel.Instr) kernel.Value {
+	m.Instrs, m.unfit = append(m.Instrs, in), m.unfit || len(m.Instrs) >= mostMirrored
+	return kernel.Value(len(m.Instrs) - 1)
+}
+
+// narrowed returns v, rounded to float32 if single is set.
+func (m *mirroring) narrowed(v kernel.Value, single bool) kernel.Value {
+	if m.unfit || !single || m.Instrs[v].Single {
+		return v
+	}
+	return m.append(kernel.Instr{Op: kernel.OpMap, Func: cell.Single, Single: true, Span: m.Instrs[v].Span, Args: [3]kernel.Value{v}})
 }

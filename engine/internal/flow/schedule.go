@@ -134,7 +134,12 @@ func (b *binding) runAlone(st *step) {
 	views := make([]tile.View, len(shapes)+len(v.Args))
 	out, args := views[:len(shapes)], views[len(shapes):]
 	for i, arg := range v.Args {
-		args[i] = dense.Open(r, b.View(arg), v.TakesSingle)
+		if args[i] = b.View(arg); i == 0 && v.TakesBlocks && args[i].InBlocks() {
+			args[i].Retain()
+			args[i].Touch()
+		} else {
+			args[i] = dense.Open(r, args[i], v.TakesSingle)
+		}
 	}
 	if v.Ends {
 		dropArgs(b.g, n)

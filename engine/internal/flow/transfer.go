@@ -21,10 +21,17 @@ func Tiles(g *Graph, x *Node) tile.View {
 	if x.Pending() {
 		compute(g, Small, []*Node{x})
 	}
-	if !g.r.OK() {
+	if inPanels(g, x); !g.r.OK() {
 		return tile.View{}
 	}
 	return viewOf(g, x)
+}
+
+// inPanels has x cut in the usual way, if it is stored in blocks.
+func inPanels(g *Graph, x *Node) {
+	if v := g.stored[x]; v.InBlocks() {
+		_ = g.r.Step("copy", nil, v.Shape, func() { dense.Open(g.r, v, true).Release() }) // the runner keeps the error
+	}
 }
 
 // Share computes x, and returns it for later graphs with one reference. It copies nothing.
@@ -86,7 +93,7 @@ func CopyRows(g, from *Graph, x *Node, first, rows int64) *Node {
 		compute(from, Nothing, []*Node{x})
 	}
 	part := tile.Range(first, 0, rows, x.Cols())
-	if part.Empty() || !g.r.OK() {
+	if inPanels(from, x); part.Empty() || !g.r.OK() {
 		return g.Fill(rows, x.Cols(), g.Const(0))
 	}
 	mark, tiles := g.Mark(), viewOf(from, x)

@@ -81,6 +81,8 @@ type Traits struct {
 	// TakesSparse and TakesSingle say that arguments may be sparse, or float32, as the result then is too.
 	// Otherwise the operator gets dense copies in float64.
 	TakesSparse, TakesSingle bool
+	// TakesBlocks says that the first argument may be [tile.Matrix.InBlocks].
+	TakesBlocks bool
 	// GivesSparse says that the result may be sparse even if no argument is.
 	GivesSparse bool
 	// Reusable says that the operator is comparable, and that its result may stand for that of an equal one.

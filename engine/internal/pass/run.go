@@ -55,6 +55,8 @@ type bound struct {
 	start  int64
 	around tile.View
 	copied int
+	// gathering fills the tiles of an input that is stored in blocks.
+	gathering dense.Gathering
 	// dying says that the pass is their last user, and freed counts those that it has freed.
 	dying bool
 	freed int
@@ -82,11 +84,15 @@ func (p *Plan) Run(r *exec.Runner, b Binding) {
 			further = 1
 		}
 	}
+	sharing := u.sharedBytes(taskRows)
+	if sharing > 0 {
+		r.LookAheadByTile(sharing * (1 + 3*further) / 2)
+	}
 	u.share = u.startShare(taskRows)
 	for row := int64(0); row < p.Rows; row += taskRows {
 		for col := int64(0); col < max(p.CutWidth, 1) && r.OK() && !u.share.takes(row); col += r.TileCells {
 			t, launch := u.newTask(tile.Range(row, col, min(taskRows, p.Rows-row), min(r.TileCells, p.CutWidth-col)))
-			if row == 0 && col == 0 {
+			if row == 0 && col == 0 && sharing == 0 {
 				r.LookAhead(further*t.Streamed*3/2 + 1)
 			}
 			t.Queue(launch)
@@ -102,10 +108,26 @@ func (p *Plan) Run(r *exec.Runner, b Binding) {
 	for _, m := range u.bound {
 		m.Release()
 		m.around.Release()
+		m.gathering.Release()
 		m.carry.Release()
 	}
 	clear(u.bound)
 	u.r, u.first.lease, u.share = nil, nil, nil
+}
+
+// sharedBytes returns the bytes of the large inputs that a task moves on by, if successive tasks share tiles of any that stream, and else 0.
+func (u *run) sharedBytes(taskRows int64) (bytes int64) {
+	if !u.r.Tight() || !slices.ContainsFunc(u.operands, func(o *operand) bool { return o.lies(Strided) || u.bound[o.index].gathering.Active() }) {
+		return 0
+	}
+	for i, o := range u.operands {
+		m := &u.bound[i]
+		again := slices.ContainsFunc(u.operands[:i], func(other *operand) bool { return other.role == input && u.bound[other.index].Matrix == m.Matrix })
+		if o.role == input && o.aligned && !again {
+			bytes += taskRows * m.TileCols * m.CellSize()
+		}
+	}
+	return bytes
 }
 
 // bind gives the operands their matrices, hands over the results, and returns the rows of a task.
@@ -156,6 +178,12 @@ func (u *run) open(b Binding, o *operand) (m bound) {
 	}
 	switch o.role {
 	case input:
+		if stored := b.View(source); stored.InBlocks() && o.window == nil && u.walksAlone(b, o) {
+			var gathers bool
+			if m.View, m.gathering, gathers = dense.Gather(u.r, stored); gathers {
+				break
+			}
+		}
 		m.View = tile.View{Matrix: dense.Open(u.r, b.View(source), o.single).Matrix, Grid: cut}
 	case output, total:
 		if m.View = u.r.NewGrid(b.Name(o.value), cut, o.value.Type); o.window != nil {
@@ -166,6 +194,15 @@ func (u *run) open(b Binding, o *operand) (m bound) {
 	case temporary, scattered:
 	}
 	return m
+}
+
+// walksAlone reports an input that takes the rows of its matrix in order and as they are stored, while no other operand reads it.
+func (u *run) walksAlone(b Binding, o *operand) bool {
+	v := b.View(o.value)
+	return o.aligned && o.Grid == v.Grid && o.single == v.Single() && !slices.ContainsFunc(u.operands, func(other *operand) bool {
+		return other != o && (other.window != nil && b.View(other.window.Args[0]).Matrix == v.Matrix ||
+			other.window == nil && other.role == input && b.View(other.value).Matrix == v.Matrix)
+	})
 }
 
 // walks reports an operand that reads the tiles of m in order, each for the last time.
@@ -240,7 +277,7 @@ func (u *run) updateInPlace() {
 			out.TakeTiles(u.bound[j].Matrix)
 			out.Rewritten()
 			u.bound[j].Release()
-			u.bound[j] = *out
+			u.bound[j] = bound{View: out.View, gathering: u.bound[j].gathering}
 			out.Retain()
 		}
 	}

@@ -47,7 +47,7 @@ func (u *run) hostLoad() (rowBytes int64, load float64) {
 	var written int64
 	for i, o := range u.operands {
 		switch m := &u.bound[i]; {
-		case o.window != nil || o.state > 0 || o.role != input && o.aligned && o.Cols > 1 || m.packs:
+		case o.window != nil || o.state > 0 || o.role != input && o.aligned && o.Cols > 1 || m.packs || m.gathering.Active():
 			return 0, 0
 		case o.role == input && o.aligned:
 			rowBytes += o.Cols * m.CellSize()

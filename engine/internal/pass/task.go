@@ -58,8 +58,9 @@ func (u *run) newTask(area tile.Rect) (*exec.Task, func(*gpuobject.Lease)) {
 	t.area, t.spare = area, 0
 	work := u.r.NewTask()
 	for _, o := range u.operands {
-		if u.bound[o.index].around.Matrix != nil {
+		if m := &u.bound[o.index]; m.around.Matrix != nil || m.gathering.Active() {
 			last, _ := t.locate(o, area.Row+area.Rows-1)
+			m.gathering.Fill(u.r, m.View, last+1)
 			u.copyAround(o, last+1)
 		}
 	}

@@ -16,6 +16,7 @@ type Image struct {
 	// Tiles has the size of each, or zeros where there is none.
 	Tiles           []Shape
 	Index           *Index
+	Blocking        Blocking
 	Measured, Packs bool
 
 	Transposed            int
@@ -59,7 +60,7 @@ func (c *Catalog) Add(m *Matrix) int {
 	c.Matrices, c.Images = append(c.Matrices, m), append(c.Images, Image{})
 	place := len(c.Matrices)
 	c.places[m] = place
-	image := Image{Name: m.Name, Type: m.Type, Bytes: m.bytes, Tiles: make([]Shape, len(m.Tiles)), Index: m.Index, Measured: m.measured, Packs: m.packs}
+	image := Image{Name: m.Name, Type: m.Type, Bytes: m.bytes, Tiles: make([]Shape, len(m.Tiles)), Index: m.Index, Blocking: m.Blocking, Measured: m.measured, Packs: m.packs}
 	for id, o := range m.Tiles {
 		if o != nil {
 			image.Tiles[id] = Shape{o.Spec().Rows, o.Spec().Cols}
@@ -93,7 +94,7 @@ func (s *Store) Rebuild(images []Image, fill func(i int, m *Matrix)) []*Matrix {
 		m := s.NewGrid(image.Name, Grid{TileRows: 1, TileCols: 1}, image.Type).Matrix
 		fill(i, m)
 		m.Grow(image.Bytes - m.bytes)
-		m.Index, all[i] = image.Index, m
+		m.Index, m.Blocking, all[i] = image.Index, image.Blocking, m
 		m.measured, m.packs = image.Measured, image.Packs
 		m.Hint()
 		if image.Pattern == i+1 {

@@ -14,7 +14,8 @@ type Matrix struct {
 	Tiles []*gpuobject.Object // nil before a tile is written, and after its last use
 	Type  matrix.Type
 	// Index is set for a sparse matrix, and says what its tiles hold.
-	Index *Index
+	Index    *Index
+	Blocking Blocking
 
 	store   *Store
 	bytes   int64
