@@ -5,11 +5,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/spillway-engine/spillway/device"
 	"github.com/spillway-engine/spillway/internal/kernel/sorting"
 )
 
-func init() { families["sorting"] = []func(rig){checkSortPairs, checkRuns} }
+func init() { families["sorting"] = []func(rig){checkSortPairs, checkOrderings} }
 
 // stableOrder returns the places 0 to n-1, sorted.
 func stableOrder(n int64, compare func(i, j int64) int) []int64 {
@@ -38,35 +37,35 @@ func checkSortPairs(r rig) {
 	}
 }
 
-// checkRuns sorts a full run and a short one, and merges them.
-func checkRuns(r rig) {
-	const length, n = 300, 470
+// checkOrderings sorts cells in both directions, and row numbers by their blocks.
+func checkOrderings(r rig) {
+	const n, first, limit = 470, 1000, 30
 	x := integers(n, -40, 40)
 	x[7], x[333], x[20], x[400] = math.NaN(), math.NaN(), math.Inf(1), math.Inf(-1)
-	cells, spare := r.store(x), sorting.InRuns([]device.Buffer{r.junk(2 * length)}, length)
-	for _, ordering := range []sorting.Ordering{{}, {Decreasing: true}} {
-		var runs, merged [2]device.Buffer
-		sizes := [2]int64{length, n - length}
-		for i, size := range sizes {
-			runs[i], merged[i] = r.junk(2*length), r.junk(2*length)
-			r.launch(&sorting.MakeRun{Ordering: ordering, Run: runs[i], Cells: part(cells, i*length, int(size)), Length: length, N: size, First: int64(i) * length})
-			own := sorting.InRuns(runs[i:i+1], length)
-			r.launch(&sorting.Sort{Src: own, Dst: own, Spare: spare, N: size, Bits: ordering.Bits()})
+	rows := slices.Clone(x)
+	for i, number := range rows {
+		if !(number >= 1 && number <= limit) {
+			rows[i] = limit + 1
 		}
-		r.launch(&sorting.MergeRuns{Ordering: ordering, A: runs[0], B: runs[1], Low: merged[0], High: merged[1], Length: length})
-		sorted, places := r.junk(n), r.junk(n)
-		for i, size := range sizes {
-			r.launch(&sorting.ReadRun{
-				Ordering: ordering, Run: merged[i], Sorted: part(sorted, i*length, int(size)), Places: part(places, i*length, int(size)), Length: length, N: size,
-			})
+	}
+	for _, c := range []struct {
+		sorting.Ordering
+		cells   []float64
+		compare func(i, j int64) int // cmp puts NaN first, so the reverse puts it last
+	}{
+		{sorting.Ordering{}, x, func(i, j int64) int { return cmp.Compare(-x[j], -x[i]) }},
+		{sorting.Ordering{Decreasing: true}, x, func(i, j int64) int { return cmp.Compare(x[j], x[i]) }},
+		{sorting.Ordering{Limit: limit, Shift: 2}, rows, func(i, j int64) int { return cmp.Compare(int(rows[i]-1)/4, int(rows[j]-1)/4) }},
+	} {
+		words, places := r.junk(n), r.junk(n)
+		own := sorting.Pairs{Keys: sorting.InOne(words), Values: sorting.InOne(places)}
+		spare := sorting.Pairs{Keys: sorting.InOne(r.junk(n)), Values: sorting.InOne(r.junk(n))}
+		r.launch(&sorting.ListWords{Ordering: c.Ordering, Words: words, Places: places, Cells: r.store(x), N: n, First: first})
+		if r.launch(&sorting.Sort{Src: own, Dst: own, Spare: spare, N: n, Direction: c.Direction(), Bits: c.Bits()}); c.Limit > 0 {
+			r.launch(&sorting.NumberRows{Words: words, N: n})
 		}
-		want := stableOrder(n, func(i, j int64) int { // cmp puts NaN first, so the reverse puts it last
-			if ordering.Decreasing {
-				return cmp.Compare(x[j], x[i])
-			}
-			return cmp.Compare(-x[j], -x[i])
-		})
-		r.holds(tabulate(n, 1, func(i, _ int64) float64 { return x[want[i]] }), sorted, "sorted cells")
-		r.holds(tabulate(n, 1, func(i, _ int64) float64 { return float64(want[i] + 1) }), places, "their places")
+		want := stableOrder(n, c.compare)
+		r.holds(tabulate(n, 1, func(i, _ int64) float64 { return c.cells[want[i]] }), words, "sorted cells")
+		r.holds(tabulate(n, 1, func(i, _ int64) float64 { return float64(first + want[i] + 1) }), places, "their places")
 	}
 }

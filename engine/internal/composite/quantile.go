@@ -22,8 +22,11 @@ const (
 )
 
 // Ranked returns the cells of a column that have the given ranks, counted from 1 in increasing order. NaN goes last.
-// A few ranks in a long column are found by selection, and others by a sort.
+// A few ranks in a long column are found by selection, unless the plan sorts it anyway, and others by a sort.
 func Ranked(g *flow.Graph, column, ranks *flow.Node) *flow.Node {
+	if sorted := flow.Existing(g, dense.Sort{}, column); sorted != nil {
+		return GatherRows(g, sorted, ranks)
+	}
 	// The host reads the counts of each digit, so those must be few beside the cells.
 	room := min(g.Runner().TileCells, column.Rows()/16) / max(ranks.Rows(), 1)
 	digitBits := min(bits.Len64(uint64(room))-1, mostDigitBits)

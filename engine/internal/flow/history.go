@@ -116,6 +116,24 @@ func (h *history) find(g *Graph, o op.Operator, t *op.Traits, args []*Node) (*No
 	return nil, l
 }
 
+// Existing returns a node that has or will have the result of a reusable operator on x, if there is one, and else nil.
+func Existing(g *Graph, o op.Operator, x *Node) *Node {
+	if g.transform != nil || g.unfused {
+		return nil
+	}
+	args := []*Node{x}
+	older, _ := g.history.find(g, o, new(g.TraitsOf(o, args)), args)
+	for _, n := range g.pending { // x may have been stored since, which history forgets
+		if older == nil && !done(n) && slices.Equal(n.args, args) && n.op == o {
+			older = n
+		}
+	}
+	if older == nil {
+		return nil
+	}
+	return g.Keep(older)
+}
+
 func (h *history) derive(from *lineage, r *recipe) *lineage {
 	for i, l := range slices.Backward(from.derived) {
 		if l.recipe.is(r) && l.epoch == h.epoch {

@@ -81,7 +81,7 @@ func TestOrderMergesRunsThatDoNotInterleave(t *testing.T) {
 		"rising": func(i, _ int64) float64 { return float64(i) }, "falling": func(i, _ int64) float64 { return float64(-i) },
 		"equal": func(_, _ int64) float64 { return 1 }, "saw": func(i, _ int64) float64 { return float64(i % 70) },
 	} {
-		x := newSheet(16*11+3, 1, at)
+		x := newSheet(16*170+3, 1, at)
 		requireSheet(t, x.order([]int64{0}, false), sheetOf(t, g, composite.Order(g, x.into(t, g), []int64{0}, false)), 0, name)
 	}
 }

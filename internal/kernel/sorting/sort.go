@@ -1,4 +1,4 @@
-// Package sorting holds the kernels that sort keys, alone or with a value each, and merge sorted runs.
+// Package sorting holds the kernels that sort keys, alone or with a value each.
 package sorting
 
 import (
