@@ -7,6 +7,10 @@ import (
 	"github.com/spillway-engine/spillway/gpuobject"
 )
 
+// mostRenewals is how many values of a variable the CPU device packs while the host has room. To pack a tile takes it
+// longer than to copy one, so that does not pay for a matrix that a loop makes anew in each turn.
+const mostRenewals = 2
+
 // Pack packs a tile after the task, if memory is short and that saves a quarter of it. Its cells must then be complete.
 func (t *Task) Pack(m *tile.Matrix, id int) {
 	if r, o := t.r, m.Tiles[id]; m.MayPack() && m.Offer(id) {
@@ -15,7 +19,11 @@ func (t *Task) Pack(m *tile.Matrix, id int) {
 }
 
 func (r *Runner) pack(m *tile.Matrix, id int, o *gpuobject.Object) {
-	if m.Measured() && (!m.Packs() || r.Unpacked) || !r.OK() {
+	if !m.Measured() && r.Processor.Host && m.Renew() > mostRenewals && r.hostHasRoom() {
+		m.KeepPlain()
+	}
+	plain := r.Unpacked || m.StaysPlain()
+	if m.Measured() && (!m.Packs() || plain) || !r.OK() {
 		return
 	}
 	spec := o.Spec()
@@ -25,7 +33,7 @@ func (r *Runner) pack(m *tile.Matrix, id int, o *gpuobject.Object) {
 		worth, indices = m.Index.Runs[id].Size()/4*3, m.Index.Runs[id].IndexOffsets()
 	}
 	most := worth
-	if r.Unpacked {
+	if plain {
 		most = 0
 	}
 	size, err := r.Scope.Pack(r.Ctx, o, most, indices...)
@@ -35,6 +43,11 @@ func (r *Runner) pack(m *tile.Matrix, id int, o *gpuobject.Object) {
 	if m.Measure(size <= worth); size <= most {
 		r.CutToBudget()
 	}
+}
+
+func (r *Runner) hostHasRoom() bool {
+	_, bytes := r.Held()
+	return bytes <= r.Manager.Usage().HostBudget
 }
 
 // Packs reports a matrix that memory is short for, and that packs well. It measures the first tile if that has not been done.

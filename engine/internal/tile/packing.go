@@ -1,9 +1,11 @@
 package tile
 
+import "math/bits"
+
 // packing is what a store has learnt about packing a matrix. The first tile that is measured decides for all.
 type packing struct {
-	measured, packs bool
-	offered         map[int]bool
+	measured, packs, plain bool
+	offered                map[int]bool
 }
 
 // Short reports that the matrices leave no room in the budget.
@@ -21,6 +23,28 @@ func (m *Matrix) Measure(packs bool) {
 		m.measured, m.packs = true, packs
 	}
 }
+
+// variable tells the values of one variable from other matrices, as far as a store can.
+type variable struct {
+	name string
+	size int // the bits in its bytes
+}
+
+// Renew counts m as one more value of its variable, and returns how many there have been.
+func (m *Matrix) Renew() int {
+	s, v := m.store, variable{m.Name, bits.Len64(uint64(m.bytes))}
+	if s.values == nil {
+		s.values = map[variable]int{}
+	}
+	s.values[v]++
+	return s.values[v]
+}
+
+// KeepPlain says that the tiles are not to be packed, however well they would.
+func (m *Matrix) KeepPlain() { m.plain = true }
+
+// StaysPlain reports that [Matrix.KeepPlain] was called for the present cells.
+func (m *Matrix) StaysPlain() bool { return m.plain }
 
 // MayPack reports a large matrix that memory is short for, and that has not been found to pack poorly.
 func (m *Matrix) MayPack() bool {
