@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"sync/atomic"
-	"unsafe"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -15,7 +14,7 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/engine/internal/interp"
 	"github.com/spillway-engine/spillway/internal/ir"
-	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/memory"
 	"github.com/spillway-engine/spillway/internal/vector"
 	"github.com/spillway-engine/spillway/matrix/matio"
 )
@@ -200,6 +199,28 @@ var errUsed = unsoundError{errors.New("the stream has been read already; to use 
 // FromReader is a matrix whose rows x cols cells come from r, row by row, as doubles in the machine's byte order.
 // They go straight into the tiles, and nothing beyond them is read. Like [FromRows], it can be read only once.
 func FromReader(rows, cols int64, r io.Reader) Input {
+	return fromReader(rows, cols, r, func(g *flow.Graph, read func([]float64) (int, error)) (*flow.Node, error) {
+		return g.ImportSized(rows, cols, read)
+	})
+}
+
+// FromReader32 is [FromReader] for float32. In [Single] precision the cells go into the tiles as they are.
+func FromReader32(rows, cols int64, r io.Reader) Input {
+	return fromReader(rows, cols, r, func(g *flow.Graph, read func([]float32) (int, error)) (*flow.Node, error) {
+		if flow.KeepsSingles(g, rows, cols) {
+			return flow.ImportSingles(g, rows, cols, read)
+		}
+		singles := make([]float32, min(rows*cols, mostAtOnce))
+		return g.ImportSized(rows, cols, func(dst []float64) (int, error) {
+			n, err := read(singles[:min(len(singles), len(dst))])
+			vector.Convert(dst[:n], singles)
+			return n, err
+		})
+	})
+}
+
+// fromReader is a stream of cells of one type, of which take makes a matrix.
+func fromReader[T vector.Float](rows, cols int64, r io.Reader, take func(g *flow.Graph, read func([]T) (int, error)) (*flow.Node, error)) Input {
 	if rows < 0 || cols < 0 || cols > 0 && rows > mostCells/cols || isNil(r) {
 		return Input{err: fmt.Errorf("a stream needs a reader and a possible shape, and is %d x %d", rows, cols)}
 	}
@@ -211,11 +232,11 @@ func FromReader(rows, cols int64, r io.Reader) Input {
 		} else if !g.Runner().Dry() && used.Swap(true) {
 			return nil, errUsed
 		}
-		return g.ImportSized(rows, cols, func(dst []float64) (int, error) {
+		return take(g, func(dst []T) (int, error) {
 			if dst = dst[:min(int64(len(dst)), left)]; left == 0 {
 				return 0, io.EOF
 			}
-			if _, err := io.ReadFull(r, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(dst))), len(dst)*kernel.CellSize)); err != nil {
+			if _, err := io.ReadFull(r, memory.Bytes(dst)); err != nil {
 				return 0, cmp.Or(ctx.Err(), error(unsoundError{fmt.Errorf("the stream fails before the last of its %d x %d cells: %w", rows, cols, err)}))
 			}
 			left -= int64(len(dst))

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 
 	"gonum.org/v1/gonum/mat"
@@ -12,6 +14,7 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/engine/internal/interp"
 	"github.com/spillway-engine/spillway/internal/hostmem"
+	"github.com/spillway-engine/spillway/internal/memory"
 	"github.com/spillway-engine/spillway/matrix"
 	"github.com/spillway-engine/spillway/matrix/matio"
 )
@@ -207,6 +210,22 @@ func (d *delivery) stream(x *flow.Node, take func(context.Context, Batch) error)
 		}
 		return nil
 	})
+}
+
+// ToWriter32 writes the cells of a matrix to w, row by row, as float32 in the machine's byte order, at each write of the plan.
+// It rounds a matrix that is kept as float64. An error from w ends the run.
+func ToWriter32(w io.Writer) Output {
+	if isNil(w) {
+		return Output{err: errors.New("the writer is nil")}
+	}
+	return Output{open: func(d *delivery) (interp.Output, error) {
+		return interp.Output{Matrix: func(x *flow.Node) error {
+			return flow.ExportSingles(d.g, x, func(cells []float32) error {
+				_, err := w.Write(memory.Bytes(cells))
+				return cmp.Or(d.ctx.Err(), err)
+			})
+		}}, nil
+	}}
 }
 
 // ToResident leaves a matrix with the engine, where it is, for later runs. The caller

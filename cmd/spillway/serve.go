@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spillway-engine/spillway/cmd/spillway/internal/serve"
+	"github.com/spillway-engine/spillway/engine"
 	"github.com/spillway-engine/spillway/plans"
 )
 
@@ -48,7 +49,7 @@ func (f *runFlags) serve(ctx context.Context, socket, memory *os.File) error {
 		if err != nil {
 			return err
 		}
-		server := serve.Server{Engine: o.engine, Session: session, Totals: o.totals, Notices: o.notices}
+		server := serve.Server{Engine: o.engine, Session: session, Totals: o.totals, Notices: o.notices, Single: engine.Precision(f.precision) != engine.Double}
 		if err := server.Serve(ctx, socket, memory); err != nil {
 			return err
 		}

@@ -157,7 +157,8 @@ class Array:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
             raise ValueError("the cells are in the engine's process, so NumPy can only have a copy")
-        cells = fetch_dense(self._node).reshape(self.shape)
+        narrows = self.dtype.kind == "f" and dtype is not None and np.dtype(dtype) == np.float32
+        cells = fetch_dense(self._node, np.dtype(np.float32) if narrows else self.dtype).reshape(self.shape)
         if self.dtype.kind in "iu" and cells.size and not (-MOST_WHOLE if self.dtype.kind == "i" else 0) <= cells.min() <= cells.max() <= MOST_WHOLE:
             raise OverflowError(f"a result has left the range in which {self.dtype} is exact here, which ends at 2**53")
         return cells.astype(self.dtype, copy=False).astype(dtype or self.dtype, copy=False)

@@ -15,7 +15,7 @@ from typing import Required, TypedDict
 
 from ._errors import BY_KIND, EngineError, Error
 
-PROTOCOL = 1
+PROTOCOL = 2
 SLOTS = 4
 # A slot is small enough to stay in the processor's cache between the two copies.
 SLOT_BYTES = 2 << 20
@@ -103,6 +103,7 @@ class Message(TypedDict, total=False):
     id: int
     event: str
     version: int
+    single: bool
     text: str
     bytes: int
     progress: Progress
@@ -179,7 +180,9 @@ class Child:
                 raise EngineError(f"cannot start {command[0]}: {error.strerror}") from None
         self._end = weakref.finalize(self, _end, self.process, self._socket, os.getpid())
         _children.add(self)
-        if (version := self._await("ready").get("version")) != PROTOCOL:
+        ready = self._await("ready")
+        self.single = ready.get("single", False)
+        if (version := ready.get("version")) != PROTOCOL:
             self.close()
             raise EngineError(f"{command[0]} speaks protocol {version}, and this package {PROTOCOL}")
 

@@ -9,7 +9,7 @@ import spillway as xp
 
 from . import _dtypes
 from ._array import Array, Shape, layout
-from ._dtypes import DType, DTypeLike, Scalar, as_cell, checked, narrowed
+from ._dtypes import DType, DTypeLike, Scalar, as_cell, checked, converted
 from ._engine import Engine, current_engine
 from ._frame import Frame
 from ._layout import shape_of
@@ -70,7 +70,7 @@ def astype(x: Array, dtype: DTypeLike, /, *, copy: bool = True, device: Engine |
     node = x._node
     if to.kind in "iu" and x.dtype.kind == "f":
         node = choose(node < 0.0, node.map("ceil"), node.map("floor"))
-    return x._like(node if np.can_cast(x.dtype, to) else narrowed(node, to), dtype=to)
+    return x._like(node if np.can_cast(x.dtype, to) else converted(node, to), dtype=to)
 
 
 def full(shape: int | Shape, fill_value: Scalar | Array, *, dtype: DTypeLike | None = None, device: Engine | None = None) -> Array:

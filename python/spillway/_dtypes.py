@@ -1,4 +1,4 @@
-"""Data types. They are NumPy's, and the engine holds all of them as doubles."""
+"""Data types. They are NumPy's, and the engine holds all of them as doubles, or in single precision as float32."""
 
 import builtins
 from dataclasses import dataclass
@@ -58,7 +58,12 @@ def as_cell(value: Scalar, dtype: DType) -> float:
 
 
 def narrowed(node: Node, dtype: DType) -> Node:
-    """Rounds the result of arithmetic to a float's precision, or wraps it into an integer's range."""
+    """Is converted for the result of arithmetic. An engine in single precision rounds a matrix itself, and fuses more if it is left to."""
+    return node if dtype.kind == "f" and node.graph.child.single and min(node.rows, node.cols) > 1 else converted(node, dtype)
+
+
+def converted(node: Node, dtype: DType) -> Node:
+    """Rounds cells to a float's precision, or wraps them into an integer's range."""
     if dtype.kind == "f":
         return node if dtype.itemsize == 8 else cell("single", node)
     if dtype.kind == "b":

@@ -5,8 +5,6 @@ import math
 from ._node import Node, cell, choose
 
 INF = math.inf
-# From here on every double is whole.
-_WHOLE = 2.0**52
 # The engine's bitwise functions take 32 bits, so an integer goes in two halves.
 _HALF = 2.0**26
 
@@ -32,8 +30,11 @@ def trunc(x: Node) -> Node:
 
 
 def rint(x: Node) -> Node:
+    """Takes halves to the even side. Each step is exact in float32 too."""
     size = x.map("abs")
-    return choose(size < _WHOLE, copysign(size + _WHOLE - _WHOLE, x), x)
+    whole = size.map("floor")
+    rest = size - whole
+    return copysign(whole + choose(rest.eq(0.5), cell("%%", whole, 2.0), rest > 0.5), x)
 
 
 def log1p(x: Node) -> Node:

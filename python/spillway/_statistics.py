@@ -42,6 +42,8 @@ class _Groups:
         return node.graph.node(f"{self.each}{_PLURALS[name]}({{0}})" if self.each else f"as.matrix({name}({{0}}))", rows, cols, (node,), COSTLY)
 
     def result(self, node: Node, dtype: DType, exact: bool = False) -> Array:
+        # In single precision a vector of sums keeps its digits, so that the engine can fuse it with its readers.
+        exact = exact or dtype.kind == "f" and node.graph.child.single and node.size > 1
         return self.x._like(node if exact else narrowed(node, dtype), self.shape, dtype)
 
 

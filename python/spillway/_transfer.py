@@ -34,6 +34,11 @@ def _check_exact(values: np.ndarray) -> None:
         raise OverflowError("Spillway holds integers up to 2**53, and this array has larger ones; convert it to floats to round them")
 
 
+def _passed_as(dtype: np.dtype) -> tuple[str, type]:
+    """Returns the form and the type in which the cells of a large array pass."""
+    return ("singles", np.float32) if dtype.kind == "f" and dtype.itemsize <= 4 else ("dense", np.float64)
+
+
 def _fillers(values: np.ndarray, dtype: type) -> Iterator[Filler]:
     """Cuts an array of any strides into pieces of a slot at most, in row-major order."""
     most = SLOT_BYTES // np.dtype(dtype).itemsize
@@ -76,7 +81,8 @@ def send_dense(graph: Graph, values: np.ndarray, rows: int, cols: int) -> Node:
     if values.size <= 1:
         return graph.fill(rows, cols, float(values.item()) if values.size else 0.0)
     if values.size > INLINE_CELLS:
-        return stored(graph, _receive(graph, "", {"form": "dense", "rows": rows, "cols": cols}, _fillers(values, np.float64))[0], rows, cols)
+        form, dtype = _passed_as(values.dtype)
+        return stored(graph, _receive(graph, "", {"form": form, "rows": rows, "cols": cols}, _fillers(values, dtype))[0], rows, cols)
     node = Node(graph, rows, cols)
     node.cells = np.array(values, np.float64, order="C").reshape(-1)
     return node
@@ -124,20 +130,21 @@ class _Pieces(bytearray):
         return _fillers(data, np.uint8)
 
 
-def fetch_dense(node: Node) -> np.ndarray:
-    """Returns a new vector of a node's cells."""
+def fetch_dense(node: Node, wanted: np.dtype) -> np.ndarray:
+    """Returns a new vector of a node's cells, as doubles or else in the type that is wanted."""
     if node.size == 0:
         return np.empty(0)
     if node.size <= INLINE_CELLS:
         return node.graph.cells(node).copy()
-    cells = np.empty(node.size)
+    form, dtype = _passed_as(wanted)
+    cells: np.ndarray = np.empty(node.size, dtype)
     rest = memoryview(cells).cast("B")
 
     def take(chunk: memoryview) -> None:
         nonlocal rest
         rest[: len(chunk)], rest = chunk, rest[len(chunk) :]
 
-    node.graph.export(node, "dense", take)
+    node.graph.export(node, form, take)
     return cells
 
 

@@ -20,7 +20,7 @@ import (
 )
 
 // version rises with any change to the messages.
-const version = 1
+const version = 2
 
 // request is any message from the client.
 type request struct {
@@ -52,10 +52,11 @@ type request struct {
 
 // The forms in which a matrix or a frame passes. Only the first does so within a message.
 const (
-	formCells  = "cells"  // doubles, row by row
-	formDense  = "dense"  // the same
-	formSparse = "sparse" // row pointers and columns as int32, and then the doubles
-	formTable  = "table"  // Arrow's IPC format
+	formCells   = "cells"   // doubles, row by row
+	formDense   = "dense"   // the same
+	formSingles = "singles" // float32, row by row
+	formSparse  = "sparse"  // row pointers and columns as int32, and then the doubles
+	formTable   = "table"   // Arrow's IPC format
 )
 
 type input struct {
@@ -70,6 +71,7 @@ type message struct {
 	// Event is "ready", "print", "notice", "progress", "chunk", "taken", or "done" for the reply.
 	Event     string            `json:"event"`
 	Version   int               `json:"version,omitempty"`
+	Single    bool              `json:"single,omitempty"`
 	Text      string            `json:"text,omitempty"`
 	Bytes     int64             `json:"bytes,omitempty"`
 	Progress  *engine.Progress  `json:"progress,omitempty"`

@@ -137,6 +137,8 @@ func (in input) open(bulk *stream) (engine.Input, error) {
 		return engine.FromSlice(int(in.Rows), int(in.Cols), cells), nil
 	case formDense:
 		return engine.FromReader(in.Rows, in.Cols, bulk), nil
+	case formSingles:
+		return engine.FromReader32(in.Rows, in.Cols, bulk), nil
 	case formTable:
 		return engine.FromEncoded(tableFormat, func(_ context.Context, w io.Writer) error {
 			_, err := io.Copy(w, struct{ io.Reader }{bulk})
@@ -174,6 +176,8 @@ func outputsOf(r *request, bulk *stream) (outputs engine.Outputs, cells map[stri
 				_, err := bulk.Write(bytesOf(b.Cells))
 				return err
 			})
+		case formSingles:
+			outputs[name] = engine.ToWriter32(bulk)
 		case formSparse:
 			sparse = new(csr.Matrix)
 			outputs[name] = engine.ToCSR(sparse)

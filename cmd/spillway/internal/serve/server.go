@@ -22,6 +22,8 @@ type Server struct {
 	Totals func() stats.Summary
 	// Notices are told to the client at the start.
 	Notices []string
+	// Single tells the client that the engine rounds its matrices to float32.
+	Single bool
 
 	memory   *os.File
 	slotSize int64
@@ -60,7 +62,7 @@ func (s *Server) Serve(ctx context.Context, conn io.ReadWriter, memory *os.File)
 	for _, text := range s.Notices {
 		s.send(message{Event: "notice", Text: text})
 	}
-	s.send(message{Event: "ready", Version: version})
+	s.send(message{Event: "ready", Version: version, Single: s.Single})
 	for {
 		select {
 		case c := <-calls:
