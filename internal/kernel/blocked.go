@@ -40,6 +40,9 @@ func evenSide(n int, step int64) int64 {
 
 func (b *Blocked) tiling(on Processor, a Arithmetic) tiling {
 	t := tiling{tileM: mostTileSide, tileN: evenSide(b.Cols, 8), depth: 256 / a.RealSize(), stages: 4, realSize: a.RealSize(), warpsM: 4}
+	if a.Single() { // a warp's share should be near a square, since it makes terms of all that it loads
+		t.tileN = evenSide(b.Cols, 16)
+	}
 	if b.Crossed {
 		t.tileM = evenSide(b.Left.Cols, 32)
 	}

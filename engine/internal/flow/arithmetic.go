@@ -10,7 +10,6 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/internal/cell"
 	"github.com/spillway-engine/spillway/internal/kernel"
-	"github.com/spillway-engine/spillway/matrix"
 )
 
 // Each builder first applies the rewrites that hold in any format, then offers the operator
@@ -223,7 +222,6 @@ func multiply(g *Graph, a, b *Node) *Node {
 		return dot(op.EachCol, b, g.Transpose(a))
 	}
 	switch left, right = factorBeside(g, left, right), factorBeside(g, right, left); {
-	case multipliesSingles(g, left, right, m, k, n):
 	case !flipLeft && g.r.Cut(right.Shape()).Count() == 1:
 		return add(g, pass.RowProduct{Flip: flipRight}, left, right)
 	case flipLeft && !flipRight && g.r.Cut(tile.Sized(m, n)).Count() == 1:
@@ -232,19 +230,3 @@ func multiply(g *Graph, a, b *Node) *Node {
 	return add(g, dense.Product{Flip: [2]bool{flipLeft, flipRight}}, left, right)
 }
 
-// multipliesSingles reports a product that the BLAS does so much faster in float32 than a pass does in float64, that storing
-// its factors and its result costs less. A long sum stays in the pass, which keeps it accurate.
-func multipliesSingles(g *Graph, left, right *Node, m, k, n int64) bool {
-	const leastSide, leastWork, longestSum = 512, 1 << 28, 1 << 16 // the first two times the gain
-	stored := float64(m) * float64(n)
-	for _, x := range []*Node{left, right} {
-		if x.cells != matrix.Float32 {
-			return false
-		} else if x.Pending() {
-			stored += float64(x.Cells())
-		}
-	}
-	gain := g.r.SingleGain
-	return g.transform == nil && min(m, k, n)*gain >= leastSide && k <= longestSum && float64(m)*float64(k*n*gain) >= leastWork &&
-		stored*float64(matrix.Float32.Size()) <= float64(g.r.Budget/8)
-}

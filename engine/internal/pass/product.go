@@ -15,8 +15,11 @@ import (
 // leastFusedCells is the size of operand from which a product is worth a kernel of its own making.
 const leastFusedCells = 1 << 20
 
-// longestSingleSum is the most terms that a BLAS sums in float32.
+// longestSingleSum is the most terms that a BLAS sums in float32, unless it rounds them anyway.
 const longestSingleSum = 1 << 12
+
+// From leastSideForBLAS, divided by [exec.Settings.SingleGain], a product in float32 is bound by arithmetic that the BLAS does faster.
+const leastSideForBLAS = 2048
 
 // SumsShort reports that the BLAS takes a [CrossProduct] of such arguments, and may keep its sums in float32.
 func (r Rules) SumsShort(a, b tile.Shape) bool {
@@ -156,8 +159,11 @@ func (p *planner) addBlocked(v *Value) bool {
 		left, right, b.Flipped, b.Cols = right, left, true, int(left.Cols)
 	}
 	b.Left.Cols, b.Symmetric = int(left.Cols), b.Crossed && p.symmetric(left, right)
-	a := p.ArithmeticOf(v)
-	if !p.Processor.CanBlock(b, a, p.WorkspaceLimit()) || p.Cut(left.Shape).Count() == 1 && !p.Processor.Fills(b, a, left.Rows) {
+	a, side := p.ArithmeticOf(v), min(left.Cols, int64(b.Cols))
+	if b.Symmetric {
+		side /= 2
+	}
+	if v.Single && side*p.SingleGain >= leastSideForBLAS || !p.Processor.CanBlock(b, a, p.WorkspaceLimit()) || p.Cut(left.Shape).Count() == 1 && !p.Processor.Fills(b, a, left.Rows) {
 		return false
 	}
 	s := &stage{width: v.Cols}

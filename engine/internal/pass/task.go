@@ -268,7 +268,7 @@ func (s *stage) partialBytes() int64 {
 func (t *task) launchProduct(s *stage) {
 	a, b, c := s.operands[0], s.operands[1], s.operands[2]
 	step, end, partial := t.segmentRows, t.area.Row+t.area.Rows, s.partialBytes()
-	if partial > 0 {
+	if partial > 0 && s.program.Arithmetic != kernel.InTF32 {
 		step = min(step, longestSingleSum)
 	}
 	for row := t.area.Row; row < end; row += step {

@@ -150,10 +150,11 @@ struct Sums {
   // Writes the sums that lie within so many rows and columns, or with `adds` adds them, and starts again from zero.
   template <class Cell>
   METHOD void move_to(Cell* to, int stride, int rows, int cols, bool adds) {
+    const int lane = anew(THREAD % 32);
     UNROLLED (int i = 0; i < Tile::DOWN; i++) {
       UNROLLED (int j = 0; j < Tile::ACROSS; j++) {
         UNROLLED (int n = 0; n < 4; n += 2) {
-          const int row = tile.row(i) + THREAD % 32 / 4 + 4 * n, col = tile.col(j) + THREAD % 4 * 2;
+          const int row = tile.row(i) + lane / 4 + 4 * n, col = tile.col(j) + lane % 4 * 2;
           Cell first = of[i][j][n], second = of[i][j][n + 1];
           of[i][j][n] = of[i][j][n + 1] = 0;
           if (!tile.has_row(i) || !tile.has_col(j) || row >= rows || col >= cols) continue;

@@ -71,5 +71,13 @@ struct alignas(2 * sizeof(Cell)) Pair {
   Cell x, y;
 };
 
+// Returns n, from which the compiler may then compute nothing ahead. It would keep the addresses for rare code in registers.
+FUNCTION int anew(int n) {
+#if __CUDA_ARCH__ >= 800
+  if (sizeof(Real) == 4) asm volatile("" : "+r"(n));
+#endif
+  return n;
+}
+
 // Sums of float32 are added to those of float64 after so many terms, and start again from zero.
 enum { SINGLE = sizeof(Real) == 4, FOLDED_TERMS = 4096 };

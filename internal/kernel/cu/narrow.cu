@@ -191,10 +191,11 @@ FUNCTION void cross(const Params& p, const Spot& s, Crossed sums, const Real* v,
 // Moves the sums to dst. With `again`, it has earlier ones.
 FUNCTION void settle_cross(Crossed sums, Target dst, int width, bool flipped, bool again) {
   dst.accumulate |= again;
+  const int lane = anew(THREAD % 32);
   EACH_STRIP EACH_TILE {
 #pragma unroll
     for (int n = 0; n < 8; n++) {
-      const int of_v = 16 * tile + n / 4 * 8 + THREAD % 32 / 4, of_x = 16 * strip + THREAD % 4 * 4 + n % 4;
+      const int of_v = 16 * tile + n / 4 * 8 + lane / 4, of_x = 16 * strip + lane % 4 * 4 + n % 4;
       const int at = flipped ? of_x * width + of_v : of_v * CROSS_COLS + of_x;
       if (of_v < width && of_x < CROSS_COLS) settle(DOT, dst, (i64)BLOCK_X * width * CROSS_COLS + at, tally(sums[i][j][n % 2][n / 2], 0));
       sums[i][j][n % 2][n / 2] = 0;

@@ -72,7 +72,8 @@ FUNCTION void apply(const Params& p, const Spot& s, Applied* applied, const Cell
   UNROLLED (int half = 0; half < 2; half++) factor##n[half].fetch(p, s, s.top + min(row + 32 * half, s.rows - 1));
   EACH_APPLIED(FETCH)
 #undef FETCH
-  UNROLLED (int step = 0; step < STEPS; step++) {
+#pragma unroll(SINGLE ? 4 : STEPS)
+  for (int step = 0; step < STEPS; step++) {
     Cell x[4];
     Real a[4];
     UNROLLED (int i = 0; i < 4; i++) x[i] = rows[(row + i % 2 * 32) * PITCH + shuffled<Cell>(row, step / 2, step % 2 * 8 + i / 2 * 4 + THREAD % 4)];
@@ -112,7 +113,7 @@ typedef Real Crossed[OWN_STRIPS][OWN_TILES][4];
 template <bool WHOLE>
 FUNCTION void cross(const Params& p, const Spot& s, Crossed* sums, const Cell* rows, const Real* trays) {
   const int g = THREAD % 32 / 4;
-#pragma unroll(WHOLE ? GROUP / 8 : 1)
+#pragma unroll(!WHOLE ? 1 : SINGLE ? 2 : GROUP / 8)
   for (int step = 0; step < GROUP / 8; step++) {
     const int row = 8 * step + THREAD % 4;
     Term v[TRAYS][OWN_TILES][2];
@@ -144,9 +145,10 @@ FUNCTION void cross(const Params& p, const Spot& s, Crossed* sums, const Cell* r
 // Moves the sums to dst. With `again`, it has earlier ones.
 FUNCTION void settle_cross(Crossed sums, Target dst, int width, bool flipped, bool again) {
   dst.accumulate |= again;
+  const int lane = anew(THREAD % 32);
   EACH_STRIP EACH_TILE {
     UNROLLED (int n = 0; n < 4; n++) {
-      const int of_v = 8 * tile + THREAD % 4 * 2 + n % 2, of_x = 16 * strip + n / 2 * 8 + THREAD % 32 / 4;
+      const int of_v = 8 * tile + lane % 4 * 2 + n % 2, of_x = 16 * strip + n / 2 * 8 + lane / 4;
       const int at = flipped ? of_x * width + of_v : of_v * COLS + of_x;
       if (of_v < width && of_x < COLS) settle(DOT, dst, (i64)BLOCK_X * width * COLS + at, tally(sums[i][j][n], 0));
       sums[i][j][n] = 0;
