@@ -17,6 +17,7 @@ const (
 
 	deviceType, deviceUnits, deviceMaxGroup, deviceMaxItems = 0x1000, 0x1002, 0x1004, 0x1005
 	deviceClock, deviceAddressBits, deviceMaxAlloc          = 0x100C, 0x100D, 0x1010
+	deviceSingleConfig, dividesExactly                      = 0x101B, 1 << 7
 	deviceBaseAlign, deviceGlobalBytes, deviceLocalBytes    = 0x1019, 0x101F, 0x1023
 	deviceLittleEndian, deviceAvailable, deviceCompiler     = 0x1026, 0x1027, 0x1028
 	deviceName, deviceVersion, deviceDoubles                = 0x102B, 0x102F, 0x1032

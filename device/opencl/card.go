@@ -29,6 +29,8 @@ type card struct {
 	units, clockMHz  int
 
 	total, maxAlloc, localBytes int64
+	// exact says that it can be asked to round the quotients and roots of float32 correctly.
+	exact bool
 	// baseAlign is the bytes that a sub-buffer must start at a multiple of.
 	baseAlign int64
 	maxGroup  int
@@ -132,6 +134,7 @@ func (c *card) read() {
 	c.cpu = attribute[int64](c, deviceType)&typeCPU != 0
 	c.units, c.clockMHz = int(attribute[uint32](c, deviceUnits)), int(attribute[uint32](c, deviceClock))
 	c.total, c.maxAlloc = attribute[int64](c, deviceGlobalBytes), attribute[int64](c, deviceMaxAlloc)
+	c.exact = attribute[int64](c, deviceSingleConfig)&dividesExactly != 0
 	c.localBytes, c.maxGroup = attribute[int64](c, deviceLocalBytes), int(attribute[int64](c, deviceMaxGroup))
 	c.baseAlign, c.addressBits = max(int64(attribute[uint32](c, deviceBaseAlign))/8, wordSize), attribute[uint32](c, deviceAddressBits)
 	c.available, c.compiler = attribute[uint32](c, deviceAvailable) != 0, attribute[uint32](c, deviceCompiler) != 0

@@ -161,7 +161,11 @@ func (g *gpu) loadOwn(code *kernel.Code, slabs int) (*own, error) {
 	if err != nil {
 		return &own{unfit: err}, nil //nolint:nilerr // the host runs it
 	}
-	handle, err := g.newKernel(program{source, "-cl-std=CL1.2 -w"}, kernel.OpenCLEntry, code.Entry)
+	options := "-cl-std=CL1.2 -w"
+	if g.card.exact {
+		options += " -cl-fp32-correctly-rounded-divide-sqrt"
+	}
+	handle, err := g.newKernel(program{source, options}, kernel.OpenCLEntry, code.Entry)
 	if err != nil {
 		return nil, err
 	}

@@ -108,6 +108,9 @@ func factorBeside(g *Graph, x, other *Node) *Node {
 // are float32 and no whole number is lost. Only a count may pass 2^24, since each part of it is exact, and their sum is float64.
 func computesSingle(n *Node) bool {
 	t := &n.traits
+	if t.Fused == op.Scanned {
+		return n.args[0].cells == matrix.Float32 && !n.wholes.Wide() && t.Reduction != kernel.Prod
+	}
 	if t.Access == op.RowProduct || t.Access != op.Reduced && !t.Access.Multiplies() || t.Access == op.CrossProduct && n.cells == matrix.Float32 {
 		return n.cells == matrix.Float32
 	}

@@ -36,6 +36,13 @@ FUNCTION Part take_part(int op, Part t, float x, float y) {
   return part_of(value, op == SUM || op == DOT ? t.carry + take_single(op, t.value - value, x, y) : 0);
 }
 
+// Takes a scan one row further, and moves as much of the carry as fits into the value. So the carry stays small, however long the scan.
+FUNCTION Part scan_part(int op, Part t, float x) {
+  if (op != SUM) return part_of(take_single(op, t.value, x, 0), 0);
+  const float sum = t.value + x, part = sum - t.value, carry = t.carry + ((t.value - (sum - part)) + (x - part)), value = sum + carry;
+  return fabs(value) < (float)INF ? part_of(value, carry - (value - sum)) : part_of(sum, 0);
+}
+
 FUNCTION Tally widened(Part t) { return tally(fabs(t.carry) < (float)INF && t.carry != 0 ? (double)t.value + t.carry : t.value, 0); }
 
 // The halves of `warps` have room for floats too.
