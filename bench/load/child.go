@@ -17,8 +17,9 @@ import (
 const program = `
 start = time()
 X = read($file)
-seconds = (time() - start) / 1e9
-print(seconds + " " + sum(X))`
+loaded = time()
+total = sum(X)
+print((ifelse($summed, time(), loaded) - start) / 1e9 + " " + total)`
 
 // loadOnce loads a file into the tiles of an engine, in a process that has done nothing else.
 func loadOnce(ctx context.Context) (err error) {
@@ -31,13 +32,17 @@ func loadOnce(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, dev.Close()) }()
-	e, err := engine.New(dev, engine.Config{Budget: *hostBudget * 1e6, HostBudget: *hostBudget * 1e6})
+	cfg, summed := engine.Config{Budget: *hostBudget * 1e6, HostBudget: *hostBudget * 1e6}, "FALSE"
+	if strings.HasSuffix(*child, singleEnding) {
+		cfg.Precision, summed = engine.Single, "TRUE"
+	}
+	e, err := engine.New(dev, cfg)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
 	var out strings.Builder
-	if _, err := e.Run(ctx, plan, engine.RunOptions{Args: map[string]string{"file": *child}, Stdout: &out}); err != nil {
+	if _, err := e.Run(ctx, plan, engine.RunOptions{Args: map[string]string{"file": *child, "summed": summed}, Stdout: &out}); err != nil {
 		return err
 	}
 	fmt.Println(strings.TrimSpace(out.String()), peakMegabytes())

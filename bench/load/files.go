@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/spillway-engine/spillway/matrix/matio"
 )
@@ -21,16 +22,20 @@ const (
 
 // kind is a sort of file, and the peer that loads it.
 type kind struct {
-	ending, peer string
-	target       float64 // the least ratio of our speed to the peer's that is aimed at
+	name, ending, peer string
+	target             float64 // the least ratio of our speed to the peer's that is aimed at
 	// write makes a file of about size bytes, and returns the sum of its cells.
 	write func(path string, size int64, rng *rand.Rand) (float64, error)
 }
 
+// singleEnding marks a file of float32, which is timed in single precision, and up to its sum.
+const singleEnding = "f32.npy"
+
 var kinds = []kind{
-	{"csv", "numpy.loadtxt", 3, writeCSV},
-	{"mtx", "scipy.io.mmread", 3, writeMatrixMarket},
-	{"npy", "plain read", 0.8, writeNPY},
+	{"csv", "csv", "numpy.loadtxt", 3, writeCSV},
+	{"mtx", "mtx", "scipy.io.mmread", 3, writeMatrixMarket},
+	{"npy", "npy", "plain read", 0.8, writeNPY},
+	{"float32", singleEnding, "PyTorch", 1, writeSingleNPY},
 }
 
 // writeLines writes what line appends until it appends nothing.
@@ -85,10 +90,14 @@ func writeNPY(path string, size int64, rng *rand.Rand) (sum float64, err error) 
 	return writeArray(path, size/8/tableCols, tableCols, func() float64 { return 1 + rng.NormFloat64() })
 }
 
+func writeSingleNPY(path string, size int64, rng *rand.Rand) (sum float64, err error) {
+	return writeArray(path, size/4/tableCols, tableCols, func() float64 { return float64(rng.Float32()) })
+}
+
 // writeArray writes the cells that draw gives, and returns their sum.
 func writeArray(path string, rows, cols int64, draw func() float64) (sum float64, err error) {
 	row := make([]float64, cols)
-	w, err := matio.Create(path, rows, cols, matio.Options{})
+	w, err := matio.Create(path, rows, cols, matio.Options{Float32: strings.HasSuffix(path, singleEnding)})
 	if err != nil {
 		return 0, err
 	}

@@ -34,7 +34,7 @@ var (
 	megabytes  = flag.Int64("mb", 1000, "the size of each file, in MB")
 	python     = flag.String("python", "python3", "the interpreter that runs the peers, or empty for no peers")
 	runs       = flag.Int("runs", 3, "runs to take the best of; the slow peers run once")
-	only       = flag.String("only", "", "the kinds of file to time, of csv, mtx and npy (default all)")
+	only       = flag.String("only", "", "the kinds of file to time, of csv, mtx, npy and float32 (default all)")
 	deviceName = flag.String("device", "cpu", "the device to load onto")
 	hostBudget = flag.Int64("host-budget", 0, "the host budget and the device's, in MB (default none)")
 	child      = flag.String("child", "", "load this one file, and print the seconds, the sum and the peak memory")
@@ -68,7 +68,7 @@ func compare(ctx context.Context) (err error) {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "FILE\tMB\tSECONDS\tMB/S\tPEAK MB\tOVER A TENTH\tPEER\tSECONDS\tRATIO\tTARGET\n")
 	for _, k := range kinds {
-		if *only != "" && !strings.Contains(*only, k.ending) {
+		if *only != "" && !strings.Contains(*only, k.name) {
 			continue
 		}
 		tenth, err := measure(ctx, k, dir, *megabytes*1e5, false)
@@ -79,7 +79,7 @@ func compare(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(table, "%s\t%.0f\t%.3f\t%.0f\t%s\t%.1f", k.ending, m.megabytes, m.ours.seconds, m.megabytes/m.ours.seconds, m.ours.remark,
+		fmt.Fprintf(table, "%s\t%.0f\t%.3f\t%.0f\t%s\t%.1f", k.name, m.megabytes, m.ours.seconds, m.megabytes/m.ours.seconds, m.ours.remark,
 			m.ours.seconds/tenth.ours.seconds)
 		if *python != "" {
 			fmt.Fprintf(table, "\t%s %s\t%.3f\t%.2f\t%v", k.peer, m.peer.remark, m.peer.seconds, m.peer.seconds/m.ours.seconds, k.target)
@@ -115,10 +115,14 @@ func measure(ctx context.Context, k kind, dir string, size int64, withPeer bool)
 	if err != nil {
 		return m, err
 	}
+	tolerance := 1e-9
+	if k.ending == singleEnding {
+		tolerance = 1e-5
+	}
 	m.megabytes = float64(info.Size()) / 1e6
-	m.ours, err = best(ctx, sum, slices.Concat([]string{self}, os.Args[1:], []string{"-child", path})...)
+	m.ours, err = best(ctx, sum, tolerance, slices.Concat([]string{self}, os.Args[1:], []string{"-child", path})...)
 	if err == nil && withPeer {
-		m.peer, err = best(ctx, sum, *python, "-c", peerProgram, path)
+		m.peer, err = best(ctx, sum, tolerance, *python, "-c", peerProgram, path, *deviceName)
 	}
 	return m, errors.Join(err, os.Remove(path))
 }
@@ -127,7 +131,7 @@ func measure(ctx context.Context, k kind, dir string, size int64, withPeer bool)
 const slow = 10
 
 // best runs a loading process some times, and returns the fastest.
-func best(ctx context.Context, sum float64, command ...string) (timing, error) {
+func best(ctx context.Context, sum, tolerance float64, command ...string) (timing, error) {
 	fastest := timing{seconds: math.Inf(1)}
 	for range max(*runs, 1) {
 		var out bytes.Buffer
@@ -138,7 +142,7 @@ func best(ctx context.Context, sum float64, command ...string) (timing, error) {
 			return t, fmt.Errorf("%s: %w", command[0], err)
 		} else if _, err := fmt.Fscan(&out, &t.seconds, &t.sum, &t.remark); err != nil {
 			return t, fmt.Errorf("%s: its output: %w", command[0], err)
-		} else if !(math.Abs(t.sum-sum) <= 1e-9*sum) {
+		} else if !(math.Abs(t.sum-sum) <= tolerance*sum) {
 			return t, fmt.Errorf("%s: the sum is %v, not %v", command[0], t.sum, sum)
 		}
 		if t.seconds < fastest.seconds {

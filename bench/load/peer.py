@@ -3,9 +3,19 @@ import sys
 import time
 
 import numpy
-import scipy.io
 
 path = sys.argv[1]
+if path.endswith("f32.npy"):
+    import torch
+
+    device = "cpu" if sys.argv[2] == "cpu" else "cuda"
+    torch.ones(4, 4, device=device).sum().item()  # starting the device is not timed
+    start = time.perf_counter()
+    total = torch.from_numpy(numpy.load(path, mmap_mode="c")).to(device).sum().item()
+    print(time.perf_counter() - start, total, torch.__version__)
+    sys.exit()
+if path.endswith(".mtx"):
+    import scipy.io
 start = time.perf_counter()
 if path.endswith(".csv"):
     loaded, version = numpy.loadtxt(path, delimiter=","), numpy.__version__
