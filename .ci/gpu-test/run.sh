@@ -8,8 +8,9 @@ Runs Spillway's tests on a GPU. It needs no Go, only xz or Python to unpack them
   run.sh unpack DIR         only unpack: DIR/bin/spillway, DIR/src/PACKAGE/package.test
 
   PACKAGES               a regular expression that picks packages, such as '^(engine|gpuobject)$'
-  JOBS                   how many packages run at a time (default 1). Tests that watch the card's free memory
-                         need it to themselves, so with more add -test.skip 'DriverSees|FullCard'
+  JOBS                   how many processes run at a time (default 1). With more, large packages are cut into
+                         parts, so choose tests with TESTS. Those that need the card to themselves run last.
+  TESTS                  a regular expression that picks tests
   WRAPPER                a command to run each binary under, such as
                          'compute-sanitizer --target-processes all --error-exitcode 1 --report-api-errors no'
                          (a user's kernel has its parameters counted by asking until the driver refuses)
@@ -56,20 +57,35 @@ packages=$(grep -E "${PACKAGES:-.}" "$work/packages") || {
 	echo "run.sh: PACKAGES matches none of: $(xargs <"$work/packages")" >&2
 	exit 2
 }
-run_package() {
-	local package=$1 start=$SECONDS result=ok
-	shift
-	(cd "$work/src/$package" && "${wrapper[@]}" ./package.test -test.timeout=10m "$@") || { result=FAIL && touch "$work/failed"; }
-	printf '%-4s  %s  %ds\n' "$result" "$package" $((SECONDS - start))
+alone='DriverSees|FullCard'
+
+# run_part PACKAGE NAME TESTS [TEST FLAGS]
+run_part() {
+	local package=$1 name=$2 tests=$3 start=$SECONDS result=ok
+	shift 3
+	(cd "$work/src/$package" && "${wrapper[@]}" ./package.test -test.timeout=10m -test.run "$tests" "$@") || { result=FAIL && touch "$work/failed"; }
+	printf '%-4s  %s  %ds\n' "$result" "$name" $((SECONDS - start))
 }
 
+if ((${JOBS:-1} <= 1)); then
+	for package in $packages; do run_part "$package" "$package" "${TESTS:-}" "$@"; done
+	[[ ! -e $work/failed ]]
+	exit
+fi
+
+# Each line has the number of a package's tests, the package, a name, and the tests of one part. One process compiles one kernel at a time.
 for package in $packages; do
-	if ((${JOBS:-1} <= 1)); then
-		run_package "$package" "$@"
-		continue
-	fi
-	while (($(jobs -rp | wc -l) >= JOBS)); do wait -n || true; done
-	run_package "$package" "$@" 2>&1 | sed -u "s|^|$package: |" &
-done
+	(cd "$work/src/$package" && ./package.test -test.list "${TESTS:-.}") | awk -v p="$package" -v alone="$alone" -v jobs="$JOBS" '
+		/^(Test|Example|Fuzz)/ { if ($0 ~ alone) print 0, p, p "/" $0, $0; else tests[n++] = $0 }
+		END {
+			parts = int((n + 19) / 20); if (parts > jobs / 2) parts = int(jobs / 2)
+			for (i = 0; i < n; i++) part[i % parts] = part[i % parts] (i < parts ? "" : "|") tests[i]
+			for (i = 0; i < parts; i++) print n, p, p (parts > 1 ? "/" i + 1 : ""), part[i]
+		}'
+done | sort -rns >"$work/parts"
+while read -r count package name tests; do
+	while (($(jobs -rp | wc -l) >= (count > 0 ? JOBS : 1))); do wait -n || true; done
+	run_part "$package" "$name" "^($tests)\$" "$@" </dev/null 2>&1 | sed -u "s|^|$name: |" &
+done <"$work/parts"
 wait
 [[ ! -e $work/failed ]]
