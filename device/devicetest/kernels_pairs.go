@@ -11,13 +11,19 @@ import (
 
 func init() { families["pairs"] = []func(rig){checkSweep, checkSweepFunctions} }
 
-// launchSweep gives k its processor, with the matrix units if there are any, and room for its partial results.
-func (r rig) launchSweep(k *pairs.Sweep) {
+// sweepProcessor returns the device as a sweep sees it, with the matrix units if there are any.
+func (r rig) sweepProcessor() kernel.Processor {
 	info := r.dev.Info()
-	k.Processor = kernel.Processor{Host: info.Host, Units: 2}
+	p := kernel.Processor{Host: info.Host, Units: 2}
 	if info.Features.MatrixUnits&device.MatrixFloat64 != 0 {
-		k.Processor.UnitSharedBytes = info.Features.SharedBytes
+		p.UnitSharedBytes = info.Features.SharedBytes
 	}
+	return p
+}
+
+// launchSweep gives k its processor, and room for its partial results.
+func (r rig) launchSweep(k *pairs.Sweep) {
+	k.Processor = r.sweepProcessor()
 	k.Partials = r.scratch(k.Cut(1 << 20))
 	r.launch(k)
 }

@@ -29,6 +29,7 @@ type pairsAuthor struct {
 
 var pairFuncs = map[string]func(a, b, c float64) float64{
 	"/":      func(a, b, _ float64) float64 { return a / b },
+	"%%":     func(a, b, _ float64) float64 { return math.Mod(a, b) },
 	"==":     func(a, b, _ float64) float64 { return truth(a == b) },
 	">=":     func(a, b, _ float64) float64 { return truth(a >= b) },
 	"exp":    func(a, _, _ float64) float64 { return math.Exp(a) },
@@ -197,7 +198,9 @@ func (a *pairsAuthor) sink(s, w pair, along op.Axis) pair {
 
 func (a *pairsAuthor) requireNear(p pair) {
 	tolerance, scale := 1e-11, 1.0
-	if a.g.Runner().Single {
+	if r := a.g.Runner(); r.Rounds && !r.Processor.Host {
+		tolerance = 2e-3
+	} else if r.Single {
 		tolerance = 1e-4
 	}
 	for _, v := range p.want.cells {
@@ -220,9 +223,10 @@ func runRandomPairs(t *testing.T, dev device.Device, seed uint64) {
 		setup{tile: 1 << 10}, setup{tile: 8 << 10}, setup{tile: 16 << 10}, setup{tile: 128 << 10})
 	policy, err := eviction.ByName(pick(a.author, eviction.Names()...))
 	require.NoError(t, err)
-	s.policy, s.single = policy, seed%4 == 2
+	s.policy, s.single = policy, seed%2 == 1
 	t.Logf("%+v, %d x %d", s, a.n, a.m)
 	a.g = newGraph(t, dev, s)
+	a.g.Runner().Rounds = seed%4 == 3
 	if !a.g.Runner().Processor.Host { // so that few rows fill the card
 		a.g.Runner().Processor.Units = 2
 	}
@@ -250,12 +254,12 @@ func runRandomPairs(t *testing.T, dev device.Device, seed uint64) {
 
 // TestRandomPairs compares the pairs template with plain loops.
 func TestRandomPairs(t *testing.T) {
-	sharedtest.Seeds(t, 60, func(t *testing.T, seed uint64) { runRandomPairs(t, devicetest.Open(t), seed) })
+	sharedtest.Seeds(t, 72, func(t *testing.T, seed uint64) { runRandomPairs(t, devicetest.Open(t), seed) })
 }
 
 func TestSweepsCompile(t *testing.T) {
 	dev := openCompiling(t)
-	for seed := range uint64(3) {
+	for seed := range uint64(4) {
 		runRandomPairs(t, withMatrixUnits{dev}, seed)
 	}
 }
@@ -270,11 +274,11 @@ func (d withMatrixUnits) Info() device.Info {
 }
 
 // sweepsFor computes and checks what build returns, in a roomy budget, and returns the number of sweeps that it took.
-func sweepsFor(t *testing.T, n, m int64, build func(a *pairsAuthor) []pair) int {
+func sweepsFor(t *testing.T, by kernel.Arithmetic, n, m int64, build func(a *pairsAuthor) []pair) int {
 	t.Helper()
 	dev := &kernelCounter{Device: devicetest.Open(t), name: "pairs"}
-	a := &pairsAuthor{author: &author{t: t, g: newGraph(t, dev, setup{tile: 64 << 10}), rng: rand.New(rand.NewPCG(1, 2))}, n: n, m: m}
-	a.g.Runner().Processor.Units = 2
+	a := &pairsAuthor{author: &author{t: t, g: newGraph(t, dev, setup{tile: 64 << 10, single: by.Single()}), rng: rand.New(rand.NewPCG(1, 2))}, n: n, m: m}
+	a.g.Runner().Processor.Units, a.g.Runner().Rounds = 2, by == kernel.InTF32
 	mark := a.g.Mark()
 	results := build(a)
 	for _, p := range results {
@@ -286,6 +290,16 @@ func sweepsFor(t *testing.T, n, m int64, build func(a *pairsAuthor) []pair) int 
 		a.requireNear(p)
 	}
 	return dev.count
+}
+
+// inEachArithmetic runs a test in float64, float32 and, unless the run is short, TF32.
+func inEachArithmetic(t *testing.T, test func(t *testing.T, by kernel.Arithmetic)) {
+	t.Helper()
+	for by, name := range []string{kernel.InDouble: "double", kernel.InSingle: "single", kernel.InTF32: "tf32"} {
+		if by := kernel.Arithmetic(by); by != kernel.InTF32 || !testing.Short() {
+			t.Run(name, func(t *testing.T) { test(t, by) })
+		}
+	}
 }
 
 // kernelCounter counts the launches of one name.
@@ -302,30 +316,70 @@ func (c *kernelCounter) Launch(k device.Kernel, timer device.Timer) error {
 	return c.Device.Launch(k, timer)
 }
 
-func TestAttentionIsOneSweep(t *testing.T) {
+func TestAttentionIsOneSweep(t *testing.T) { inEachArithmetic(t, testAttention) }
+
+func testAttention(t *testing.T, by kernel.Arithmetic) {
+	steep := map[bool]float64{false: 256, true: 1 << 14}[by.Single()] // no weight is a zero of float32 alone, which an infinity would show
 	for _, odd := range []float64{0, 0.8} {
-		require.Equal(t, 1, sweepsFor(t, 300, 700, func(a *pairsAuthor) []pair {
+		require.Equal(t, 1, sweepsFor(t, by, 300, 700, func(a *pairsAuthor) []pair {
 			q, k := a.data(a.n, 12), a.data(a.m, 12)
 			a.odd = odd
 			s := a.apply("ifelse", a.apply(">=", a.places(op.EachRow), a.apply("+", a.places(op.EachCol), a.number(100))),
-				a.apply("+", a.apply("*", a.times(q, a.flip(k)), a.number(256)), a.data(a.n, a.m)), a.number(math.Inf(-1)))
+				a.apply("+", a.apply("*", a.times(q, a.flip(k)), a.number(steep)), a.data(a.n, a.m)), a.number(math.Inf(-1)))
 			e := a.apply("exp", a.apply("-", s, a.fold("max", op.EachRow, s)))
 			return []pair{a.times(a.apply("/", e, a.fold("+", op.EachRow, e)), a.data(a.m, 20))}
 		}))
 	}
 }
 
-// A sum of 1e-320 has lost most of its digits if its terms are multiplied before they are divided.
+// A sum at the end of its type's range has lost most of its digits if its terms are multiplied before they are divided.
 func TestTinyWeightsAreDividedFirst(t *testing.T) {
-	require.Equal(t, 1, sweepsFor(t, 300, 700, func(a *pairsAuthor) []pair {
-		w := a.apply("*", a.apply("abs", a.times(a.data(a.n, 5), a.data(5, a.m))), a.number(0x1p-1070))
-		return []pair{a.times(a.apply("/", w, a.fold("+", op.EachRow, w)), a.data(a.m, 3))}
-	}))
+	inEachArithmetic(t, func(t *testing.T, by kernel.Arithmetic) {
+		tiny := map[bool]float64{false: 0x1p-1070, true: 0x1p-145}[by.Single()]
+		require.Equal(t, 1, sweepsFor(t, by, 300, 700, func(a *pairsAuthor) []pair {
+			w := a.apply("*", a.apply("abs", a.times(a.data(a.n, 5), a.data(5, a.m))), a.number(tiny))
+			return []pair{a.times(a.apply("/", w, a.fold("+", op.EachRow, w)), a.data(a.m, 3))}
+		}))
+	})
 }
 
-func TestAssigningPointsToCentres(t *testing.T) {
+// The scores rise along the rows, so that what has been folded into float64 must be rescaled too.
+func TestSoftmaxOfLongRows(t *testing.T) {
+	inEachArithmetic(t, func(t *testing.T, by kernel.Arithmetic) {
+		require.Equal(t, 1, sweepsFor(t, by, 128, 4501, func(a *pairsAuthor) []pair {
+			s := a.apply("+", a.times(a.data(a.n, 2), a.data(2, a.m)), a.apply("*", a.places(op.EachRow), a.number(0x1p-11)))
+			best := a.fold("max", op.EachRow, s)
+			e := a.apply("exp", a.apply("-", s, best))
+			return []pair{
+				a.times(a.apply("/", e, a.fold("+", op.EachRow, e)), a.data(a.m, 2)),
+				a.fold("max", op.EachRow, a.apply("*", a.apply("==", s, best), a.places(op.EachRow))),
+			}
+		}))
+	})
+}
+
+// A product of large whole numbers stays exact in a sweep whose other products are of float32.
+func TestASweepOfBothTypes(t *testing.T) {
+	inEachArithmetic(t, func(t *testing.T, by kernel.Arithmetic) {
+		require.Equal(t, 1, sweepsFor(t, by, 290, 301, func(a *pairsAuthor) []pair {
+			ids := func(rows, cols int64) pair {
+				want := tabulate(rows, cols, func(_, _ int64) float64 { return float64(a.rng.IntN(1 << 20)) })
+				n, err := a.g.FromCells(rows, cols, want.cells)
+				require.NoError(t, err)
+				return pair{flow.Holding(n, 1<<20), want, "ids"}
+			}
+			odd := a.apply("%%", a.times(ids(a.n, 3), ids(3, a.m)), a.number(2))
+			w := a.apply("*", odd, a.times(a.data(a.n, 9), a.data(9, a.m)))
+			return []pair{a.fold("+", op.EachRow, odd), a.times(w, a.data(a.m, 5))}
+		}))
+	})
+}
+
+func TestAssigningPointsToCentres(t *testing.T) { inEachArithmetic(t, testAssigning) }
+
+func testAssigning(t *testing.T, by kernel.Arithmetic) {
 	for _, odd := range []float64{0, 0.7} {
-		require.Equal(t, 2, sweepsFor(t, 1500, 150, func(a *pairsAuthor) []pair {
+		require.Equal(t, 2, sweepsFor(t, by, 1500, 150, func(a *pairsAuthor) []pair {
 			// Distinct offsets part most ties, but not those of the first two centres, which are the same.
 			c := a.apply("*", a.data(a.m, 9), a.apply(">=", a.flip(a.places(op.EachRow)), a.number(3)))
 			offsets := a.apply("*", a.apply("max", a.places(op.EachRow), a.number(2)), a.number(0x1p-12))
@@ -335,6 +389,7 @@ func TestAssigningPointsToCentres(t *testing.T) {
 				a.apply("*", a.apply("==", a.places(op.EachCol), a.number(700)), a.number(-99))))
 			p := a.apply("<=", d, a.fold("min", op.EachRow, d))
 			p = a.apply("/", p, a.fold("+", op.EachRow, p))
+			p = a.apply("*", p, a.number(1+0x1p-11)) // which TF32 does not hold
 			return []pair{a.times(a.flip(p), x), a.fold("+", op.EachCol, p)}
 		}))
 	}

@@ -270,6 +270,6 @@ func (p *sweepCompiler) product(v *Value) kernel.Value {
 		left, right = right, left
 	}
 	k := p.k
-	k.Products = append(k.Products, pairs.Product{Left: p.operand(left.part), Right: p.operand(right.part)})
+	k.Products = append(k.Products, pairs.Product{Left: p.operand(left.part), Right: p.operand(right.part), Swapped: p.turned})
 	return p.append(kernel.Instr{Op: kernel.OpApply, Span: kernel.PerCell, Index: uint8(len(k.Products) - 1), Single: p.multiplies(v)})
 }

@@ -17,7 +17,7 @@ type generator struct {
 	layout
 	kernel.Functions
 
-	head, before, reset, eachStep, settle, after strings.Builder
+	head, before, reset, stretch, eachStep, fold, settle, after strings.Builder
 }
 
 var reductionNames = [...]string{kernel.Sum: "SUM", kernel.Min: "MIN", kernel.Max: "MAX", kernel.Prod: "PROD", kernel.Dot: "DOT"}
@@ -31,26 +31,54 @@ func generate(p *Program, geo geometry) string {
 	line(&g.head, "enum { SCALARS = %d, OPERANDS = %d, TILES = %d, ROUNDS = %d, GUESSES = %t };",
 		max(p.Scalars, 1), max(len(p.Operands), 1), MaxTiles, p.Rounds, p.guesses())
 	line(&g.head, "#define FARTHEST %x\n#define TALLY %dLL", farthest, int64(Tally))
-	g.operands()
+	if g.operands(); p.single() {
+		line(&g.head, "#define SINGLE\nenum { STRETCH = %d };", stretchSteps*g.step)
+		g.feed()
+		g.columnValues()
+	}
 	g.instrs()
 	for _, s := range p.Stores {
-		line(&g.eachStep, "EACH if (PRESENT && INSIDE) %s = %s;", g.cellOf(s.Operand, "ROW(r)", "left + COL(e)"), g.name(s.Value))
+		g.store(s)
 	}
 	for i, s := range p.Sinks {
-		if s.Multiplies {
-			g.productSink(i, s)
-		} else {
+		if !s.Multiplies {
 			g.tallySink(i, s)
+		} else if !s.Single {
+			g.productSink(i, s)
+		}
+	}
+	for i, s := range p.Sinks { // last, so that they can use up the registers of their terms
+		if s.Multiplies && s.Single {
+			g.singleProductSink(i, s)
 		}
 	}
 	g.learn()
-	form := "units.cu"
-	if g.lanes == 1 {
-		form = "plain.cu"
-	}
 	marks := strings.NewReplacer("//BEFORE", g.before.String(), "//RESET", g.reset.String(), "//STEP", g.eachStep.String(),
-		"//SETTLE", g.settle.String(), "//AFTER", g.after.String())
-	return g.head.String() + g.Source() + source("operands.cu") + source("functions.cu") + source(form) + marks.Replace(source("sweep.cu"))
+		"//STRETCH", g.stretch.String(), "//FOLD", g.fold.String(), "//SETTLE", g.settle.String(), "//AFTER", g.after.String())
+	return g.head.String() + g.Source() + source("operands.cu") + source("functions.cu") + g.form() + marks.Replace(source("sweep.cu"))
+}
+
+// form returns the texts that say how threads share the cells and multiply.
+func (g *generator) form() string {
+	switch {
+	case !g.single() && g.lanes == 1:
+		return source("plain.cu")
+	case !g.single():
+		return source("units.cu")
+	case g.lanes == 1:
+		return source("plain.cu") + source("plain_single.cu") + source("single.cu")
+	}
+	return source("units.cu") + max(g.Arithmetic, kernel.InSingle).Source() + source("units_single.cu") + source("single.cu")
+}
+
+func (g *generator) store(s kernel.Store) {
+	to, o := g.cellOf(s.Operand, "ROW(r)", "left + COL(e)"), g.Operands[s.Operand]
+	if g.single() && o.Single && !o.Across && g.aligned(s.Operand) {
+		line(&g.eachStep, "EACH_ROW if (PRESENT) { float cells[ITEMS]; UNROLLED(e, ITEMS) cells[e] = %s;", g.name(s.Value))
+		line(&g.eachStep, "UNROLLED(e, ITEMS) if (e %% 2 == 0) store_pair(&%s, cells[e], cells[e + 1], cols - COL(e)); }", to)
+		return
+	}
+	line(&g.eachStep, "EACH if (PRESENT && INSIDE) %s = %s;", to, g.name(s.Value))
 }
 
 // cellOf returns a cell of an operand in the device's memory.
@@ -69,7 +97,7 @@ func (g *generator) cellOf(k uint8, first, second string) string {
 func (g *generator) operands() {
 	var stages []string
 	for k, o := range g.Operands {
-		at, left := g.panels[k], o.Span == kernel.PerRow && o.Width > 1
+		at, left := g.panels[k], o.Span == kernel.PerRow && g.multipliesInDouble(k)
 		if at.rows == 0 && left {
 			line(&g.before, "double o%d[ROWS][%d]; EACH_ROW UNROLLED(e, %[2]d) o%[1]d[r][e] = TERM(e) < %[3]d ? %s : 0.0;",
 				k, Padded(o.Width)/g.lanes, o.Width, g.cellOf(uint8(k), "SOME_ROW(r)", "TERM(e)"))
@@ -90,13 +118,18 @@ func (g *generator) operands() {
 			slices.Reverse(ends[:])
 			slices.Reverse(steps[:])
 		}
-		line(&g.head, "#define O%d(a, b) %s[%d + %s * %d + %s * %d]", k, base, at.offset, index[0], steps[0], index[1], steps[1])
-		run := 1 + g.paired>>k&1
-		if o.Single {
+		offset, run := at.offset, 1
+		if g.aligned(uint8(k)) && (!g.single() || o.Span == kernel.PerCell || o.Width > 1) { // else a thread copies its own column's cell
+			run = 16 / o.size()
+		}
+		if o.Single && o.Span == kernel.PerCell {
+			base, offset = "((const IN_SHARED float*)panels)", 2*offset
+		} else if o.Single {
 			run = 0
 		}
-		stage := fmt.Sprintf("stage(p, %d, %d, %s + %d, %d, %d, %d, %s, %s, %s, %s);",
-			k, run, to, at.offset, at.rows, at.cols, at.pitch, starts[0], starts[1], ends[0], ends[1])
+		line(&g.head, "#define O%d(a, b) %s[%d + %s * %d + %s * %d]", k, base, offset, index[0], steps[0], index[1], steps[1])
+		stage := fmt.Sprintf("stage(p, %d, %d, %d, %s + %d, %d, %d, %d, %s, %s, %s, %s);",
+			k, o.size(), run, to, at.offset, at.rows, at.cols, at.pitch, starts[0], starts[1], ends[0], ends[1])
 		if left {
 			line(&g.before, "%s", stage)
 		} else {
@@ -110,6 +143,8 @@ func (g *generator) operands() {
 func (g *generator) name(v kernel.Value) string {
 	in := g.Instrs[v]
 	switch staged := in.Op == kernel.OpLoad && g.panels[in.Index].rows > 0; {
+	case in.Span == kernel.PerCol && g.columns != nil:
+		return fmt.Sprintf("C%d(COL(e))", v)
 	case staged && in.Span == kernel.PerCol:
 		return fmt.Sprintf("O%d(COL(e), 0)", in.Index)
 	case staged:
@@ -128,8 +163,12 @@ func (g *generator) instrs() {
 			g.instr(&unless, v, in)
 		case g.Recall != nil && v == g.Recall.Tie:
 			note := g.name(g.Recall.Note)
-			line(&g.eachStep, "double v%d[ROWS * ITEMS]; bool noted = true; UNROLLED(e, ITEMS) noted &= one_tie(%s);", v, note)
-			line(&g.eachStep, "if (IN_ALL_LANES(noted)) { EACH %s = %s == (double)(p.first_row + ROW(r) + 1 + TALLY); }", g.name(v), note)
+			one, tied := "one_tie("+note+")", note+" == (double)(p.first_row + ROW(r) + 1 + TALLY)"
+			if g.single() {
+				one, tied = note+" >= -1", "opaque_single("+note+" == (float)LINE(r))"
+			}
+			line(&g.eachStep, "%s v%d[ROWS * ITEMS]; bool noted = true; UNROLLED(e, ITEMS) noted &= %s;", kernel.TypeName(in.Single), v, one)
+			line(&g.eachStep, "if (IN_ALL_LANES(noted)) { EACH %s = %s; }", g.name(v), tied)
 			line(&g.eachStep, "else {\n%sEACH %s = %s; }", &unless, g.name(v), g.expression(in))
 		default:
 			g.instr(&g.eachStep, v, in)
@@ -138,35 +177,49 @@ func (g *generator) instrs() {
 }
 
 func (g *generator) instr(to *strings.Builder, v kernel.Value, in kernel.Instr) {
-	switch {
-	case in.Op == kernel.OpLoad && g.panels[in.Index].rows > 0:
+	switch typ := kernel.TypeName(in.Single); {
+	case in.Op == kernel.OpLoad && g.panels[in.Index].rows > 0, in.Span == kernel.PerCol && g.single():
 	case in.Op == kernel.OpRowReduce:
 		g.known(v, in)
-	case in.Op == kernel.OpApply:
-		product := g.Products[in.Index]
-		line(to, "double v%d[ROWS * ITEMS] = {0}; MULTIPLY(v%[1]d, O%d, O%d, %d);", v, product.Left, product.Right, Padded(g.Operands[product.Left].Width))
-		if in.Single {
-			line(to, "EACH %s = (float)%[1]s;", g.name(v))
-		}
-	case g.postponed(in):
-		line(to, "double v%d[ROWS * ITEMS]; EACH %s = %s;", v, g.name(v), g.name(in.Args[0]))
-		line(to, "if (!GUESSING) EACH %s /= %s;", g.name(v), g.name(in.Args[1]))
-	case in.Func == cell.Div && !in.Single && in.Span == kernel.PerCell:
-		line(to, "double v%d[ROWS * ITEMS]; DIVIDING(EACH %s = divide(%s, %s))", v, g.name(v), g.name(in.Args[0]), g.name(in.Args[1]))
-	case in.Func == cell.Exp && !in.Single && in.Span == kernel.PerCell && g.lanes > 1:
-		a := g.name(in.Args[0])
-		line(to, "double v%d[ROWS * ITEMS]; bool plain%[1]d = true; EACH { plain%[1]d &= plain_power(%s); %s = quick_power(%[2]s); }", v, a, g.name(v))
-		line(to, "if (!plain%d) EACH if (!plain_power(%s)) %s = rare_power(%[2]s);", v, a, g.name(v))
 	case in.Span == kernel.PerCell:
-		line(to, "double v%d[ROWS * ITEMS]; EACH %s = %s;", v, g.name(v), g.expression(in))
+		g.cells(to, v, in)
 	case in.Span == kernel.PerCol:
 		line(to, "double v%d[ITEMS]; UNROLLED(e, ITEMS) %s = %s;", v, g.name(v), g.expression(in))
 	case in.Span == kernel.Uniform:
-		line(&g.before, "const double v%d = %s;", v, g.expression(in))
-	case in.Op == kernel.OpMap: // its arguments may change from step to step
-		line(to, "double v%d[ROWS]; EACH_ROW %s = %s;", v, g.name(v), g.expression(in))
+		line(&g.before, "const %s v%d = %s;", typ, v, g.expression(in))
+	case g.moves(in):
+		line(to, "%s v%d[ROWS]; EACH_ROW %s = %s;", typ, v, g.name(v), g.expression(in))
 	default:
-		line(&g.before, "double v%d[ROWS]; EACH_ROW %s = %s;", v, g.name(v), g.expression(in))
+		line(&g.before, "%s v%d[ROWS]; EACH_ROW %s = %s;", typ, v, g.name(v), g.expression(in))
+	}
+}
+
+// moves reports a value of a row that may change from step to step.
+func (g *generator) moves(in kernel.Instr) bool {
+	return in.Op == kernel.OpRowReduce || slices.ContainsFunc(argsOf(&in), func(arg kernel.Value) bool { return g.moves(g.Instrs[arg]) })
+}
+
+// cells declares a value that has a cell for each pair.
+func (g *generator) cells(to *strings.Builder, v kernel.Value, in kernel.Instr) {
+	switch typ := kernel.TypeName(in.Single); {
+	case in.Op == kernel.OpApply && in.Single:
+		g.singleProduct(to, v, g.Products[in.Index])
+	case in.Op == kernel.OpApply:
+		product := g.Products[in.Index]
+		line(to, "double v%d[ROWS * ITEMS] = {0}; MULTIPLY(v%[1]d, O%d, O%d, %d);", v, product.Left, product.Right, Padded(g.Operands[product.Left].Width))
+	case g.postponed(in):
+		line(to, "%s v%d[ROWS * ITEMS]; EACH %s = %s;", typ, v, g.name(v), g.name(in.Args[0]))
+		line(to, "if (!GUESSING) EACH %s /= %s;", g.name(v), g.name(in.Args[1]))
+	case in.Func == cell.Div && in.Single && g.lanes > 1:
+		g.singleQuotient(to, v, in)
+	case in.Func == cell.Div && !in.Single:
+		line(to, "double v%d[ROWS * ITEMS]; DIVIDING(EACH %s = divide(%s, %s))", v, g.name(v), g.name(in.Args[0]), g.name(in.Args[1]))
+	case in.Func == cell.Exp && !in.Single && g.lanes > 1:
+		a := g.name(in.Args[0])
+		line(to, "double v%d[ROWS * ITEMS]; bool plain%[1]d = true; EACH { plain%[1]d &= plain_power(%s); %s = quick_power(%[2]s); }", v, a, g.name(v))
+		line(to, "if (!plain%d) EACH if (!plain_power(%s)) %s = rare_power(%[2]s);", v, a, g.name(v))
+	default:
+		line(to, "%s v%d[ROWS * ITEMS]; EACH %s = %s;", typ, v, g.name(v), g.expression(in))
 	}
 }
 
@@ -190,12 +243,21 @@ func (g *generator) expression(in kernel.Instr) string {
 
 // known declares the result of a sink as a value. An extreme that leads a guess takes in the step's cells first.
 func (g *generator) known(v kernel.Value, in kernel.Instr) {
-	line(&g.before, "double v%d[ROWS] = {0};", v)
-	if g.leads(in) {
-		g.take(int(in.Index), g.Sinks[in.Index])
-		line(&g.eachStep, "double was%d[ROWS]; EACH_ROW was%[1]d[r] = v%[1]d[r];", v)
-		line(&g.eachStep, "if (GUESSING) EACH_ROW v%d[r] = bounded(ACROSS(%s, t%d[r]).value);", v, reductionNames[in.Reduction], in.Index)
+	if line(&g.before, "%s v%d[ROWS] = {0};", kernel.TypeName(in.Single), v); !g.leads(in) {
+		return
 	}
+	take, extreme := g.take, "bounded(ACROSS(%s, t%d[r]).value)"
+	if in.Single {
+		take, extreme = g.takeSingle, "bounded_single(ACROSS_SINGLE(%s, s%d[r]))"
+	}
+	take(int(in.Index), g.Sinks[in.Index])
+	line(&g.eachStep, "%s was%d[ROWS]; EACH_ROW was%[2]d[r] = v%[2]d[r];", kernel.TypeName(in.Single), v)
+	line(&g.eachStep, "if (GUESSING) EACH_ROW v%d[r] = "+extreme+";", v, reductionNames[in.Reduction], in.Index)
+}
+
+// leading reports a sink whose cells [generator.known] takes in.
+func (g *generator) leading(sink int) bool {
+	return slices.ContainsFunc(g.Instrs, func(in kernel.Instr) bool { return g.leads(in) && int(in.Index) == sink })
 }
 
 func (g *generator) take(i int, s Sink) {
@@ -225,14 +287,17 @@ func (g *generator) rescale(s Sink, mend string) {
 		}
 		return g.name(v)
 	}
-	line(&g.eachStep, "EACH_ROW if (left > begin && was%d[r] != v%[1]d[r]) { const double factor = %s; %s }", s.Lead, weight(s.Weight), mend)
+	line(&g.eachStep, "EACH_ROW if (left > begin && was%d[r] != v%[1]d[r]) { const %s factor = %s; %s }",
+		s.Lead, kernel.TypeName(g.sumsSingle(s)), weight(s.Weight), mend)
 }
 
 func (g *generator) tallySink(i int, s Sink) {
 	op := reductionNames[s.Reduction]
 	line(&g.before, "Tally t%d[ROWS];", i)
 	line(&g.reset, "EACH_ROW t%d[r] = identity(%s);", i, op)
-	if !slices.ContainsFunc(g.Instrs, func(in kernel.Instr) bool { return g.leads(in) && int(in.Index) == i }) {
+	if g.sumsSingle(s) {
+		g.singleTally(i, s)
+	} else if !g.leading(i) {
 		g.rescale(s, fmt.Sprintf("t%d[r].value *= factor; t%[1]d[r].carry *= factor;", i))
 		g.take(i, s)
 	}

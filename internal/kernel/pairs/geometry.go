@@ -31,6 +31,8 @@ type geometry struct {
 	paired uint32
 }
 
+func (g geometry) aligned(operand uint8) bool { return g.paired>>operand&1 != 0 }
+
 func (g geometry) group() int { return g.threads / g.lanes * g.rows }
 
 const (
@@ -44,13 +46,25 @@ const (
 	reservedBytes = 1<<10 + 16
 )
 
-// geometry returns the one that keeps most warps on a unit, up to the eight that keep its matrix units busy, in the longest steps.
-func (p *Program) geometry(on kernel.Processor) geometry {
-	best := geometry{threads: kernel.BlockThreads, blocks: 1, lanes: 1, rows: 1, step: 8}
-	for best.step > 1 && p.layOut(best).room > plainRoom {
-		best.step /= 2
+// geometry returns one for the matrix units if it can, and else the plain one.
+func (s *Sweep) geometry() geometry {
+	p, onUnits := s.Program, s.doubleGeometry
+	if p.single() {
+		onUnits = s.singleGeometry
 	}
-	var most int
+	if g, fits := onUnits(); fits {
+		return g
+	}
+	g := geometry{threads: kernel.BlockThreads, blocks: 1, lanes: 1, rows: 1, step: 8}
+	for g.step > 1 && p.layOut(g).room > plainRoom {
+		g.step /= 2
+	}
+	return g
+}
+
+// doubleGeometry returns the one that keeps most warps on a unit, up to the eight that keep its matrix units busy, in the longest steps.
+func (s *Sweep) doubleGeometry() (best geometry, fits bool) {
+	p, on, most := s.Program, s.Processor, 0
 	for _, stagesCells := range []bool{true, false} {
 		for _, step := range []int{32, 16, 8} {
 			for _, parksLeft := range []bool{false, true} {
@@ -69,7 +83,7 @@ func (p *Program) geometry(on kernel.Processor) geometry {
 			}
 		}
 	}
-	return best
+	return best, most > 0
 }
 
 // registers estimates what a thread of the form for matrix units needs.
@@ -86,59 +100,10 @@ func (p *Program) registers(g geometry) int {
 	return ownRegisters + cells*g.rows/2
 }
 
-// panel is a rectangle of an operand in shared memory. It lies as the operand is stored.
-type panel struct{ offset, rows, cols, pitch int }
-
-// layout is the use of shared memory, in cells: two halves with the panels of a step, and then the parked left factors.
-type layout struct {
-	panels     [maxOperands]panel // with no rows if the operand is read where it lies
-	half, room int
-}
-
-func (p *Program) layOut(g geometry) (l layout) {
-	add := func(k int, rows, cols int) {
-		if p.Operands[k].Across {
-			rows, cols = cols, rows
-		}
-		pitch := cols
-		if cols > 1 && g.lanes > 1 {
-			pitch += 4 // against bank conflicts
-		}
-		l.panels[k] = panel{l.room, rows, cols, pitch}
-		l.room += rows * pitch
-	}
-	for k, o := range p.Operands {
-		switch {
-		case o.Span == kernel.PerCol && o.Width == 1:
-			add(k, g.step, 1)
-		case o.Span == kernel.PerCol:
-			add(k, g.step, Padded(o.Width))
-		case o.Span == kernel.PerCell && g.stagesCells && !o.Single && p.loads(k):
-			add(k, g.group(), g.step)
-		}
-	}
-	l.half, l.room = l.room, 2*l.room
-	for k, o := range p.Operands {
-		if o.Span == kernel.PerRow && o.Width > 1 && g.parksLeft {
-			add(k, g.group(), Padded(o.Width))
-		}
-	}
-	return l
-}
-
-func (p *Program) loads(operand int) bool {
-	for _, in := range p.Instrs {
-		if in.Op == kernel.OpLoad && int(in.Index) == operand {
-			return true
-		}
-	}
-	return false
-}
-
 // OnGPU implements [kernel.Kernel].
 func (s *Sweep) OnGPU(gpu kernel.GPU) error {
 	p := s.Program
-	g := p.geometry(s.Processor)
+	g := s.geometry()
 	args := append(make([]kernel.Arg, 0, 512), kernel.Ints(s.Height, s.Width, s.span(int64(g.step)), s.FirstRow, s.FirstCol)...)
 	args = append(args, kernel.Pointer(s.Partials))
 	for _, v := range s.Scalars {
@@ -148,7 +113,7 @@ func (s *Sweep) OnGPU(gpu kernel.GPU) error {
 	var tiles int
 	for k, m := range s.Operands {
 		args, tiles = append(args, kernel.Ints(int64(tiles), int64(m.Shift), m.Stride)...), tiles+len(m.Tiles)
-		if g.lanes > 1 && m.Stride%2 == 0 && m.Tiles[0].Offset%16 == 0 {
+		if g.lanes > 1 && m.Stride*int64(p.Operands[k].size())%16 == 0 && m.Tiles[0].Offset%16 == 0 {
 			g.paired |= 1 << k
 		}
 	}

@@ -49,7 +49,11 @@ type Operand struct {
 }
 
 // Product is the inner product of row i of one operand with row j of another. If its instruction is Single, both are rounded to float32.
-type Product struct{ Left, Right uint8 }
+type Product struct {
+	Left, Right uint8
+	// Swapped says that the plan has them the other way round. A cell then gets the same bits as in a sweep of the transpose.
+	Swapped bool
+}
 
 // Sink folds each row of a value.
 type Sink struct {
@@ -73,11 +77,15 @@ type Sink struct {
 	Divisor kernel.Value
 }
 
+// adds reports a sink that sums its terms.
+func (s Sink) adds() bool { return s.Reduction == kernel.Sum || s.Reduction == kernel.Dot }
+
 // Tally is what each tie adds to a [Recall]'s note. No matrix has so many rows.
 const Tally = 1 << 40
 
 // Recall spares a sweep the computing of Tie, a test that holds where a cell is the extreme of its column.
-// Note has, for each column, the sum over its ties of [Tally] and the row's number. It serves in the steps whose columns have one tie each.
+// Note has, for each column with one tie, [Tally] plus the row's number, and for one with more at least twice [Tally].
+// It serves in the steps whose columns have one tie each.
 type Recall struct{ Tie, Note kernel.Value }
 
 // Program is what a sweep computes. It never changes once it has run.
@@ -97,7 +105,8 @@ type Program struct {
 	// Arithmetic is that of the products and multiplying sinks that are Single. Any others are of float64.
 	Arithmetic kernel.Arithmetic
 
-	codes sync.Map // from a geometry to its *kernel.Code
+	codes   sync.Map // from a geometry to its *kernel.Code
+	choices sync.Map // from the shared memory of a unit to the []choice that fit it
 }
 
 const (
@@ -203,7 +212,7 @@ func (p *Program) unrounded(v kernel.Value) kernel.Instr {
 
 // leastDivisor returns the least sum by which a guess may divide at its end.
 func (p *Program) leastDivisor() float64 {
-	if slices.ContainsFunc(p.Instrs, func(in kernel.Instr) bool { return in.Single }) {
+	if p.single() {
 		return leastSingleDivisor
 	}
 	return leastDivisor
@@ -254,7 +263,7 @@ func (s *Sweep) Cut(limit int64) int64 {
 	p, units := s.Program, int64(s.Processor.Units)
 	group, step := s.hostGroup(), p.hostStep()
 	if !s.Processor.Host {
-		g := p.geometry(s.Processor)
+		g := s.geometry()
 		group, step, units = int64(g.group()), int64(g.step), units*int64(g.blocks)
 	}
 	const start = 4 // what a chunk costs beyond its steps

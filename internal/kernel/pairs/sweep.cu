@@ -16,6 +16,15 @@
 #define POCL_BARRIER()
 #endif
 
+#ifdef SINGLE
+#define EACH_STRETCH for (int first = begin, stop = min(end, first + STRETCH); first < end; first = stop, stop = min(end, first + STRETCH))
+#else
+#define EACH_STRETCH const int first = begin, stop = end;
+#define FETCH(from)
+#define DEPOSIT(to)
+#define COLUMNS(to)
+#endif
+
 BOUNDED_KERNEL(BLOCK, BLOCKS) pairs(IN_PLACE Params p) {
   PROLOGUE;
   SHARED int doubted;
@@ -28,14 +37,24 @@ BOUNDED_KERNEL(BLOCK, BLOCKS) pairs(IN_PLACE Params p) {
     //RESET
     int turn = 0;
     STAGE(room, begin);
-    for (int left = begin; left < end; left += STEP, turn ^= 1) {
-      const IN_SHARED double* panels = room + turn * PANELS;
-      const int cols = end - left;
-      finish_copies();
-      if (cols > STEP) {
-        STAGE(room + (turn ^ 1) * PANELS, left + STEP);
+    FETCH(begin);
+    EACH_STRETCH {
+      //STRETCH
+      for (int left = first; left < stop; left += STEP, turn ^= 1) {
+        const IN_SHARED double* panels = room + turn * PANELS;
+        const int cols = end - left;
+        DEPOSIT(room + turn * PANELS);
+        finish_copies();
+        COLUMNS(room + turn * PANELS);
+        BARRIER();
+        if (cols > STEP) {
+          STAGE(room + (turn ^ 1) * PANELS, left + STEP);
+          FETCH(left + STEP);
+        }
+        //STEP
       }
-      //STEP
+      POCL_BARRIER();
+      //FOLD
     }
     POCL_BARRIER();
     //SETTLE

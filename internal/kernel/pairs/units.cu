@@ -2,10 +2,16 @@
 
 #define LANE lane
 #define LINE(r) (line + 8 * (r))
+#ifdef SINGLE
+// A thread has two neighbouring columns of each fragment.
+#define ORDER(n) (n)
+#define COL(e) ((e) / 2 * 8 + 2 * lane + (e) % 2)
+#else
 // The columns of a fragment are taken in this order. Its sums are then the left operand of a second product
 // as they stand, and both products read a panel without bank conflicts.
 #define ORDER(n) ((n) % 2 ? 4 + ((n) / 2 ^ 2) : (n) / 2)
 #define COL(e) ((e) / 2 * 8 + ((e) % 2 ? odd_col : lane))
+#endif
 // Where a thread keeps item e of row r, of so many items a row.
 #define SPOT(r, e, items) ((r) / 2 * 2 * (items) + (e) / 2 * 4 + (r) % 2 * 2 + (e) % 2)
 // The columns of a left factor and of a sink that a thread's items are.
