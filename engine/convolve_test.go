@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"reflect"
 	"sync/atomic"
 	"testing"
 
@@ -15,6 +16,18 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel/conv"
 )
 
+// unwrapped returns the kernel within one that a runner has wrapped.
+func unwrapped(k device.Kernel) device.Kernel {
+	if v := reflect.Indirect(reflect.ValueOf(k)); v.Kind() == reflect.Struct {
+		if field := v.FieldByName("Kernel"); field.IsValid() {
+			if inner, ok := reflect.TypeAssert[device.Kernel](field); ok {
+				return inner
+			}
+		}
+	}
+	return k
+}
+
 // slideWatcher counts the windows that slide over float64, and the copies of their operands.
 type slideWatcher struct {
 	device.Device
@@ -22,7 +35,7 @@ type slideWatcher struct {
 }
 
 func (d slideWatcher) Launch(k device.Kernel, timer device.Timer) error {
-	switch k := k.(type) {
+	switch k := unwrapped(k).(type) {
 	case *conv.Slide:
 		if !k.Arithmetic.Single() {
 			d.doubles.Add(1)

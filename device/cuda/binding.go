@@ -70,6 +70,7 @@ const (
 	cublasSetStream
 	cublasSetWorkspace
 	cublasDsyrk
+	cublasStrsm
 	cublasDtrsm
 	cublasDgemm
 
@@ -135,13 +136,15 @@ var symbols = [functionCount]string{
 	cublasSetStream:    "cublasSetStream_v2",
 	cublasSetWorkspace: "cublasSetWorkspace_v2",
 	cublasDsyrk:        "cublasDsyrk_v2",
+	cublasStrsm:        "cublasStrsm_v2",
 	cublasDtrsm:        "cublasDtrsm_v2",
 	cublasDgemm:        "cublasDgemm_v2",
 }
 
 // Constants of cuda.h and cublas_api.h.
 const (
-	cublasTF32Math = 3
+	cublasDefaultMath = 0
+	cublasTF32Math    = 3
 
 	streamNonBlocking    = 1
 	eventDefault         = 0

@@ -12,7 +12,6 @@ import (
 	"github.com/spillway-engine/spillway/internal/dynlib"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/linalg"
-	"github.com/spillway-engine/spillway/internal/memory"
 )
 
 // workspaceAlignment is what cublasSetWorkspace demands.
@@ -25,7 +24,9 @@ type blas struct {
 	missing error
 	handle  uintptr
 
-	workspace span // what the handle is set to; guarded by the compute stream's issuing lock
+	// What the handle is set to, guarded by the compute stream's issuing lock.
+	workspace span
+	mode      uintptr
 }
 
 type span struct{ address, size uintptr }
@@ -40,7 +41,7 @@ type product struct {
 	beta      float64
 	upper     bool
 	single    bool
-	mode      uintptr // of a single one
+	mode      uintptr
 	workspace span
 }
 
@@ -77,7 +78,7 @@ func (g *gpu) product(p *kernel.Gemm) (product, error) {
 		a: operand(p.A.Buffer, lda, p.TransA), b: operand(p.B.Buffer, ldb, p.TransB), c: operand(p.C.Buffer, ldc, false),
 	}
 	checked.upper = bounds.Symmetric(p)
-	if checked.single = p.Single; p.Rounds {
+	if checked.single = p.Single; p.Single && p.Rounds {
 		checked.mode = cublasTF32Math
 	}
 	if p.Accumulate {
@@ -87,18 +88,6 @@ func (g *gpu) product(p *kernel.Gemm) (product, error) {
 		checked.workspace, err = g.workspace(p.Workspace)
 	}
 	return checked, err
-}
-
-// issueSingle sets the handle's mode each time. Products of float64 do not heed it.
-func (b *blas) issueSingle(c *caller, p *product) error {
-	if err := b.call(c, cublasSetMathMode, b.handle, p.mode); err != nil {
-		return err
-	}
-	scalars := memory.View[float32](memory.Bytes(c.scalars[:]))
-	scalars[0], scalars[1] = 1, float32(p.beta)
-	return b.call(c, cublasSgemm, b.handle, p.b.op, p.a.op, p.n, p.m, p.k,
-		dynlib.Address(&scalars[0]), p.b.address, p.b.stride, p.a.address, p.a.stride,
-		dynlib.Address(&scalars[1]), p.c.address, p.c.stride)
 }
 
 // workspace returns the aligned part of b. If that is too small, the caller must do without cuBLAS.
@@ -152,22 +141,29 @@ func (b *blas) start(c *caller) error {
 
 // issue queues p. cuBLAS reads a row-major matrix as its transpose, so it is asked for t(C) = t(B) t(A).
 func (b *blas) issue(c *caller, p *product) error {
-	if err := b.use(c, p.workspace); err != nil {
+	if err := b.use(c, p.workspace, p.mode); err != nil {
 		return err
 	}
-	c.scalars = [2]float64{1, p.beta}
+	c.scalars = [2]float64{scalar(1, p.single), scalar(p.beta, p.single)}
+	gemm := cublasDgemm
 	if p.single {
-		return b.issueSingle(c, p)
+		gemm = cublasSgemm
 	} else if p.upper {
 		return b.call(c, cublasDsyrk, b.handle, cublasLower, p.b.op, p.n, p.k,
 			dynlib.Address(&c.scalars[0]), p.b.address, p.b.stride, dynlib.Address(&c.scalars[1]), p.c.address, p.c.stride)
 	}
-	return b.call(c, cublasDgemm, b.handle, p.b.op, p.a.op, p.n, p.m, p.k,
+	return b.call(c, gemm, b.handle, p.b.op, p.a.op, p.n, p.m, p.k,
 		dynlib.Address(&c.scalars[0]), p.b.address, p.b.stride, p.a.address, p.a.stride,
 		dynlib.Address(&c.scalars[1]), p.c.address, p.c.stride)
 }
 
-func (b *blas) use(c *caller, workspace span) error {
+func (b *blas) use(c *caller, workspace span, mode uintptr) error {
+	if b.mode != mode {
+		if err := b.call(c, cublasSetMathMode, b.handle, mode); err != nil {
+			return err
+		}
+		b.mode = mode
+	}
 	if b.workspace == workspace {
 		return nil
 	}
@@ -206,12 +202,16 @@ func (c *caller) SolveTriangle(s *linalg.Substitute) error {
 	if s.Unit {
 		diagonal = cublasUnit
 	}
+	trsm := cublasDtrsm
+	if t.Single {
+		trsm = cublasStrsm
+	}
 	c.commands = append(c.commands, command{call: func() error {
-		if err := blas.use(c, workspace); err != nil {
+		if err := blas.use(c, workspace, cublasDefaultMath); err != nil {
 			return err
 		}
-		c.scalars[0] = -1
-		return blas.call(c, cublasDtrsm, blas.handle, side, fill, op, diagonal, uintptr(b.Rows), uintptr(b.Cols),
+		c.scalars[0] = scalar(-1, t.Single)
+		return blas.call(c, trsm, blas.handle, side, fill, op, diagonal, uintptr(b.Rows), uintptr(b.Cols),
 			dynlib.Address(&c.scalars[0]), at[0], uintptr(t.View.Stride), at[1], uintptr(b.View.Stride))
 	}})
 	return nil

@@ -9,20 +9,23 @@ import (
 )
 
 func init() {
-	families["linalg blocks"] = []func(rig){checkSubstitution, checkBlockCholesky, checkElimination, checkRowSwaps}
+	families["linalg blocks"] = []func(rig){
+		inEach(checkSubstitution, kernel.InSingle), inEach(checkBlockCholesky, kernel.InSingle), inEach(checkElimination, kernel.InSingle),
+		inEach(checkRowSwaps, kernel.InSingle), checkResidual,
+	}
 }
 
 // blockWorkspaces are none, which leaves the work to our own kernels, and enough for the vendor's BLAS.
 var blockWorkspaces = []int64{0, 1 << 20}
 
 // block puts a matrix on the device, with a stride longer than its side, and returns the function that reads it back by rows.
-func (r rig) block(rows, cols int64, flipped bool, cell func(i, j int64) float64) (m linalg.Matrix, read func() []float64) {
+func (r realRig) block(rows, cols int64, flipped bool, cell func(i, j int64) float64) (m linalg.Matrix, read func() []float64) {
 	lines, stride, at := rows, cols+3, cell
 	if flipped {
 		lines, stride, at = cols, rows+3, func(j, i int64) float64 { return cell(i, j) }
 	}
 	b := r.store(tabulate(lines, stride, func(line, place int64) float64 { return at(line, min(place, stride-4)) }))
-	return linalg.Matrix{View: kernel.View{Buffer: b, Stride: stride}, Rows: rows, Cols: cols, Flipped: flipped}, func() []float64 {
+	return linalg.Matrix{View: kernel.View{Buffer: b, Stride: stride}, Rows: rows, Cols: cols, Flipped: flipped, Single: r.arithmetic.Single()}, func() []float64 {
 		cells := r.load(b)
 		return tabulate(rows, cols, func(i, j int64) float64 {
 			if flipped {
@@ -48,7 +51,7 @@ func lowerMild(i, j int64) float64 {
 	return mild(i, j)
 }
 
-func checkSubstitution(r rig) {
+func checkSubstitution(r realRig) {
 	const n, cols = 70, 19
 	x := func(i, j int64) float64 { return float64((i+2*j)%9 - 4) }
 	for bits := range 32 {
@@ -66,11 +69,11 @@ func checkSubstitution(r rig) {
 			return -sumOf(n, func(k int64) float64 { return counted(i, k) * x(k, j) })
 		})
 		r.launch(&linalg.Substitute{T: t, B: b, Triangle: shape, Workspace: r.scratch(blockWorkspaces[bits/16])})
-		r.InDeltaSlice(tabulate(n, cols, x), read(), 1e-12, "case %05b", bits)
+		r.InDeltaSlice(tabulate(n, cols, x), read(), r.tolerance(1e-13), "case %05b", bits)
 	}
 }
 
-func checkBlockCholesky(r rig) {
+func checkBlockCholesky(r realRig) {
 	const n = 140
 	for _, workspace := range blockWorkspaces {
 		for _, dent := range []float64{0, 100} {
@@ -80,23 +83,23 @@ func checkBlockCholesky(r rig) {
 				}
 				return -sumOf(n, func(k int64) float64 { return lowerMild(i, k) * lowerMild(j, k) })
 			})
-			status := r.store([]float64{0})
+			status := r.rig.store([]float64{0})
 			r.launch(&linalg.Cholesky{A: a, Status: status, Workspace: r.scratch(workspace)})
-			if r.Equal(dent > 0, get[int32](r, status)[0] != 0); dent == 0 {
+			if r.Equal(dent > 0, get[int32](r.rig, status)[0] != 0); dent == 0 {
 				got := read()
 				r.InDeltaSlice(tabulate(n, n, lowerMild), tabulate(n, n, func(i, j int64) float64 {
 					if j > i {
 						return 0
 					}
 					return got[i*n+j]
-				}), 1e-12)
+				}), r.tolerance(1e-13))
 			}
 		}
 	}
 }
 
 // checkElimination shuffles the rows of L U. No cell of L reaches 1, so partial pivoting must find these factors.
-func checkElimination(r rig) {
+func checkElimination(r realRig) {
 	const rows, cols = 300, 21
 	order := rand.New(rand.NewPCG(1, 2)).Perm(rows)
 	for _, workspace := range blockWorkspaces {
@@ -109,22 +112,36 @@ func checkElimination(r rig) {
 				return mild(i, k) * mild(k, j)
 			})
 		}))
-		pivots, status := r.junk(cols), r.store([]float64{0})
-		r.launch(&linalg.Eliminate{A: linalg.ByColumn(a, rows, cols), Pivots: pivots, Status: status, Workspace: r.scratch(workspace)})
-		r.Zero(get[int32](r, status)[0])
+		pivots, status := r.junk(cols), r.rig.store([]float64{0})
+		r.launch(&linalg.Eliminate{A: linalg.ByColumn(a, rows, cols, r.arithmetic.Single()), Pivots: pivots, Status: status, Workspace: r.scratch(workspace)})
+		r.Zero(get[int32](r.rig, status)[0])
 		now := append([]int(nil), order...)
-		for k, other := range get[int32](r, pivots)[:cols] {
+		for k, other := range get[int32](r.rig, pivots)[:cols] {
 			now[k], now[other-1] = now[other-1], now[k]
 			r.Equal(k, now[k])
 		}
-		r.InDeltaSlice(tabulate(cols, rows, func(j, place int64) float64 { return mild(int64(now[place]), j) }), r.load(a), 1e-12)
+		r.InDeltaSlice(tabulate(cols, rows, func(j, place int64) float64 { return mild(int64(now[place]), j) }), r.load(a), r.tolerance(1e-13))
 	}
-	status := r.store([]float64{0})
-	r.launch(&linalg.Eliminate{A: linalg.ByColumn(r.store([]float64{1, 2, 2, 4}), 2, 2), Pivots: r.junk(1), Status: status})
-	r.NotZero(get[int32](r, status)[0])
+	status := r.rig.store([]float64{0})
+	r.launch(&linalg.Eliminate{A: linalg.ByColumn(r.store([]float64{1, 2, 2, 4}), 2, 2, r.arithmetic.Single()), Pivots: r.rig.junk(1), Status: status})
+	r.NotZero(get[int32](r.rig, status)[0])
 }
 
-func checkRowSwaps(r rig) {
+// checkResidual has terms that float32 cannot hold.
+func checkResidual(r rig) {
+	const rows, cols, side, count = 3, 300, 310, 2
+	a, x := integers(rows*cols, -9, 9), integers(count*side, 1<<30, 1<<31)
+	rest := r.store(make([]float64, count*side))
+	r.launch(&linalg.Residual{R: rest, A: realRig{r, kernel.InSingle}.store(a), X: r.store(x), Rows: rows, Cols: cols, Side: side, Count: count})
+	r.holds(tabulate(count, side, func(j, i int64) float64 {
+		if i >= rows {
+			return 0
+		}
+		return -sumOf(cols, func(k int64) float64 { return a[i*cols+k] * x[j*side+k] })
+	}), rest, "a residual")
+}
+
+func checkRowSwaps(r realRig) {
 	const rows, cols = 300, 5
 	for _, flipped := range []bool{false, true} {
 		x, readX := r.block(rows, cols, flipped, func(i, j int64) float64 { return float64(i*cols + j) })

@@ -6,33 +6,36 @@ import (
 	"gonum.org/v1/gonum/lapack/gonum"
 )
 
-// native is gonum's LAPACK, which is row-major.
-type native struct{ gonum.Implementation }
+// native is gonum's LAPACK, which is row-major, and computes in float64.
+type native[T Float] struct{ gonum.Implementation }
 
 // byRow returns a row-major copy of a column-major matrix, and the function that copies it back.
-func byRow(cells []float64, rows, cols int) (turned []float64, restore func()) {
+func byRow[T Float](cells []T, rows, cols int) (turned []float64, restore func()) {
 	turned = make([]float64, rows*cols)
 	for i := range turned {
-		turned[i] = cells[i%cols*rows+i/cols]
+		turned[i] = float64(cells[i%cols*rows+i/cols])
 	}
 	return turned, func() {
 		for i, v := range turned {
-			cells[i%cols*rows+i/cols] = v
+			cells[i%cols*rows+i/cols] = T(v)
 		}
 	}
 }
 
-func (l native) factor(j *Job) int32 {
+func (l native[T]) factor(j *Job[T]) int32 {
 	m, n, ok := int(j.M), int(j.N), true
 	a, restore := byRow(j.A, m, n)
 	defer restore()
-	values := j.Values[:min(m, n)]
+	values, restoreValues := byRow(j.Values, min(m, n), 1)
+	if j.Routine >= QR {
+		defer restoreValues()
+	}
 	switch j.Routine {
 	case LU, Solve:
 		pivots := make([]int, n)
 		ok = l.Dgetrf(m, n, a, n, pivots)
 		for i, row := range pivots {
-			Pivots(values)[i] = int32(row + 1)
+			Pivots(j.Values)[i] = int32(row + 1)
 		}
 	case Cholesky, SolveDefinite:
 		ok = l.Dpotrf(blas.Lower, n, a, n)
@@ -57,10 +60,11 @@ func (l native) factor(j *Job) int32 {
 	return 0
 }
 
-func (l native) expand(j *Job) {
+func (l native[T]) expand(j *Job[T]) {
 	m, n := int(j.M), int(j.N)
 	a, restore := byRow(j.A, m, n)
-	withSlice(func(work []float64, size int) { l.Dorgqr(m, n, n, a, n, j.Values[:n], work, size) })
+	scales, _ := byRow(j.Values, n, 1)
+	withSlice(func(work []float64, size int) { l.Dorgqr(m, n, n, a, n, scales, work, size) })
 	restore()
 }
 
@@ -72,7 +76,7 @@ func withSlice(routine func(work []float64, size int)) {
 	routine(make([]float64, size), size)
 }
 
-func (l native) substitute(j *Job, b []float64, transposed bool) {
+func (l native[T]) substitute(j *Job[T], b []T, transposed bool) {
 	n, trans := int(j.N), blas.NoTrans
 	if transposed {
 		trans = blas.Trans

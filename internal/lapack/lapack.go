@@ -40,32 +40,52 @@ func (r Routine) Solves() bool { return r == Solve || r == SolveDefinite }
 type Problem struct {
 	Routine   Routine
 	M, N, RHS int64
+	// Single says that the cells are float32.
+	Single bool
 }
 
+// CellSize returns the bytes of a cell.
+func (p Problem) CellSize() int64 {
+	if p.Single {
+		return 4
+	}
+	return 8
+}
+
+// Float is a type of cell.
+type Float interface{ float32 | float64 }
+
 // Job is a problem and its operands, which hold no NaN or infinity. Values has min(M, N) cells.
-type Job struct {
+type Job[T Float] struct {
 	Problem
-	A, Values, B, V []float64
+	A, Values, B, V []T
 }
 
 // library is an implementation. Its statuses are those of [Job.Run].
-type library interface {
+type library[T Float] interface {
 	// factor does the routine, but of one that solves only the factors, and of Orthogonalise the QR.
-	factor(j *Job) int32
+	factor(j *Job[T]) int32
 	// expand replaces the reflectors by their Q.
-	expand(j *Job)
-	substitute(j *Job, b []float64, transposed bool)
+	expand(j *Job[T])
+	substitute(j *Job[T], b []T, transposed bool)
 }
 
 // mostNative is the side up to which gonum is used even beside OpenBLAS, which would wake its threads, and leave them spinning.
 const mostNative = 16
 
 // Run does the job. A status above zero reports a zero pivot, a matrix that is not positive definite, or no convergence.
-func (j *Job) Run() (status int32) {
-	if lib := openBLAS(); lib != nil && j.FitsInt32() && max(j.M, j.RHS, j.N) > mostNative {
-		return j.runOn(lib)
+func (j *Job[T]) Run() (status int32) { return j.runOn(j.library()) }
+
+// Resolve replaces all of B by the solution, given the factors that a routine that solves has left in A and Values.
+func (j *Job[T]) Resolve() { j.library().substitute(j, j.B[:j.M*j.RHS], false) }
+
+func (j *Job[T]) library() library[T] {
+	if j.FitsInt32() && max(j.M, j.RHS, j.N) > mostNative {
+		if lib := openBLAS[T](); lib != nil {
+			return lib
+		}
 	}
-	return j.runOn(native{})
+	return native[T]{}
 }
 
 // FitsInt32 reports that 32-bit integers can count the operands and the workspace.
@@ -77,7 +97,7 @@ func (p Problem) FitsInt32() bool {
 	return cells < math.MaxInt32
 }
 
-func (j *Job) runOn(lib library) int32 {
+func (j *Job[T]) runOn(lib library[T]) int32 {
 	status := lib.factor(j)
 	if j.Routine == Orthogonalise {
 		clear(j.V[:j.N*j.N])
@@ -91,7 +111,7 @@ func (j *Job) runOn(lib library) int32 {
 		probe := j.B[(j.RHS-1)*j.M:][:j.M]
 		lib.substitute(j, probe, true)
 		for i, v := range probe {
-			probe[i] = math.Copysign(1, v)
+			probe[i] = T(math.Copysign(1, float64(v)))
 		}
 		lib.substitute(j, j.B[:j.M*j.RHS], false)
 	}
@@ -99,4 +119,6 @@ func (j *Job) runOn(lib library) int32 {
 }
 
 // Pivots returns the Values of an LU as the integers that they are.
-func Pivots(values []float64) []int32 { return memory.View[int32](memory.Bytes(values))[:len(values)] }
+func Pivots[T Float](values []T) []int32 {
+	return memory.View[int32](memory.Bytes(values))[:len(values)]
+}

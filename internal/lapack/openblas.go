@@ -8,36 +8,57 @@ import (
 )
 
 // fortran is LAPACK's own interface. The last parameter of a routine that takes letters is the length of each.
-type fortran struct {
-	getrf func(m, n *int32, a *float64, lda, pivots, info *int32)
-	getrs func(trans *byte, n, nrhs *int32, a *float64, lda, pivots *int32, b *float64, ldb, info *int32, _ uintptr)
-	potrf func(uplo *byte, n *int32, a *float64, lda, info *int32, _ uintptr)
-	potrs func(uplo *byte, n, nrhs *int32, a *float64, lda *int32, b *float64, ldb, info *int32, _ uintptr)
-	geqrf func(m, n *int32, a *float64, lda *int32, tau, work *float64, lwork, info *int32)
-	orgqr func(m, n, k *int32, a *float64, lda *int32, tau, work *float64, lwork, info *int32)
-	syevd func(jobz, uplo *byte, n *int32, a *float64, lda *int32, w, work *float64, lwork, iwork, liwork, info *int32, _, _ uintptr)
-	gesdd func(jobz *byte, m, n *int32, a *float64, lda *int32, s, u *float64, ldu *int32, vt *float64, ldvt *int32,
-		work *float64, lwork, iwork, info *int32, _ uintptr)
+type fortran[T Float] struct {
+	getrf func(m, n *int32, a *T, lda, pivots, info *int32)
+	getrs func(trans *byte, n, nrhs *int32, a *T, lda, pivots *int32, b *T, ldb, info *int32, _ uintptr)
+	potrf func(uplo *byte, n *int32, a *T, lda, info *int32, _ uintptr)
+	potrs func(uplo *byte, n, nrhs *int32, a *T, lda *int32, b *T, ldb, info *int32, _ uintptr)
+	geqrf func(m, n *int32, a *T, lda *int32, tau, work *T, lwork, info *int32)
+	orgqr func(m, n, k *int32, a *T, lda *int32, tau, work *T, lwork, info *int32)
+	syevd func(jobz, uplo *byte, n *int32, a *T, lda *int32, w, work *T, lwork, iwork, liwork, info *int32, _, _ uintptr)
+	gesdd func(jobz *byte, m, n *int32, a *T, lda *int32, s, u *T, ldu *int32, vt *T, ldvt *int32,
+		work *T, lwork, iwork, info *int32, _ uintptr)
 }
 
-// openBLAS returns nil where the library does not load, or was built without LAPACK.
-var openBLAS = sync.OnceValue(func() *fortran {
-	var f fortran
+// bind returns the routines whose names start with a letter. It returns nil where the library does not load, or was built without LAPACK.
+func bind[T Float](letter string) *fortran[T] {
+	var f fortran[T]
 	lib := dynlib.OpenBLAS()
 	if lib == nil || errors.Join(
-		dynlib.Bind(lib, "dgetrf_", &f.getrf), dynlib.Bind(lib, "dgetrs_", &f.getrs), dynlib.Bind(lib, "dpotrf_", &f.potrf), dynlib.Bind(lib, "dpotrs_", &f.potrs),
-		dynlib.Bind(lib, "dgeqrf_", &f.geqrf), dynlib.Bind(lib, "dorgqr_", &f.orgqr), dynlib.Bind(lib, "dsyevd_", &f.syevd), dynlib.Bind(lib, "dgesdd_", &f.gesdd)) != nil {
+		dynlib.Bind(lib, letter+"getrf_", &f.getrf), dynlib.Bind(lib, letter+"getrs_", &f.getrs),
+		dynlib.Bind(lib, letter+"potrf_", &f.potrf), dynlib.Bind(lib, letter+"potrs_", &f.potrs),
+		dynlib.Bind(lib, letter+"geqrf_", &f.geqrf), dynlib.Bind(lib, letter+"orgqr_", &f.orgqr),
+		dynlib.Bind(lib, letter+"syevd_", &f.syevd), dynlib.Bind(lib, letter+"gesdd_", &f.gesdd)) != nil {
 		return nil
 	}
 	return &f
-})
+}
+
+// routines is a *fortran of either type, which may be nil.
+type routines interface{ isFortran() }
+
+func (*fortran[T]) isFortran() {}
+
+var (
+	singleRoutines = sync.OnceValue(func() routines { return bind[float32]("s") })
+	doubleRoutines = sync.OnceValue(func() routines { return bind[float64]("d") })
+)
+
+// openBLAS is [bind] for the routines of a type, done once.
+func openBLAS[T Float]() *fortran[T] {
+	f, double := doubleRoutines().(*fortran[T])
+	if !double {
+		f, _ = singleRoutines().(*fortran[T])
+	}
+	return f
+}
 
 // HasOpenBLAS reports whether jobs run on OpenBLAS, and not on gonum.
-func HasOpenBLAS() bool { return openBLAS() != nil }
+func HasOpenBLAS() bool { return openBLAS[float64]() != nil }
 
 func letter(c byte) *byte { return &c }
 
-func (f *fortran) factor(j *Job) (info int32) {
+func (f *fortran[T]) factor(j *Job[T]) (info int32) {
 	m, n, a, values := int32(j.M), int32(j.N), &j.A[0], &j.Values[0]
 	switch j.Routine {
 	case LU, Solve:
@@ -45,38 +66,38 @@ func (f *fortran) factor(j *Job) (info int32) {
 	case Cholesky, SolveDefinite:
 		f.potrf(letter('L'), &n, a, &m, &info, 1)
 	case QR, Orthogonalise:
-		withWork(func(work *float64, size *int32) { f.geqrf(&m, &n, a, &m, values, work, size, &info) })
+		withWork(func(work *T, size *int32) { f.geqrf(&m, &n, a, &m, values, work, size, &info) })
 	case Eigen:
 		count := 3 + 5*n
 		integers := make([]int32, count)
-		withWork(func(work *float64, size *int32) {
+		withWork(func(work *T, size *int32) {
 			f.syevd(letter('V'), letter('L'), &n, a, &m, values, work, size, &integers[0], &count, &info, 1, 1)
 		})
 	case SVD:
 		integers := make([]int32, 8*n)
-		withWork(func(work *float64, size *int32) {
+		withWork(func(work *T, size *int32) {
 			f.gesdd(letter('S'), &m, &n, a, &m, values, &j.B[0], &m, &j.V[0], &n, work, size, &integers[0], &info, 1)
 		})
 	}
 	return info
 }
 
-func (f *fortran) expand(j *Job) {
+func (f *fortran[T]) expand(j *Job[T]) {
 	m, n := int32(j.M), int32(j.N)
-	withWork(func(work *float64, size *int32) {
+	withWork(func(work *T, size *int32) {
 		f.orgqr(&m, &n, &n, &j.A[0], &m, &j.Values[0], work, size, new(int32))
 	})
 }
 
 // withWork calls a routine once to ask for the size of its workspace, and once with that.
-func withWork(routine func(work *float64, size *int32)) {
-	wanted, size := 0.0, int32(-1)
+func withWork[T Float](routine func(work *T, size *int32)) {
+	wanted, size := T(0), int32(-1)
 	routine(&wanted, &size)
-	size = int32(max(1, min(wanted, 1<<31-1)))
-	routine(&make([]float64, size)[0], &size)
+	size = int32(max(1, min(float64(wanted)*(1+0x1p-23), 1<<31-1))) // float32 may have rounded it down
+	routine(&make([]T, size)[0], &size)
 }
 
-func (f *fortran) substitute(j *Job, b []float64, transposed bool) {
+func (f *fortran[T]) substitute(j *Job[T], b []T, transposed bool) {
 	n, cols, trans := int32(j.N), int32(int64(len(b))/j.N), letter('N')
 	if j.Routine == SolveDefinite {
 		f.potrs(letter('L'), &n, &cols, &j.A[0], &n, &b[0], &n, new(int32), 1)

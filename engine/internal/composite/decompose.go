@@ -15,6 +15,10 @@ import (
 // nearly is the relative difference within which cells count as mirror images, or as equally large.
 const nearly = 1e-6
 
+// In float32, cells count as equally large within nearlyInSingle. Rounding alone may give a symmetric matrix a skew of
+// singleSkew times the largest sum of a row's magnitudes, or of tf32Skew times if a product may have rounded its factors.
+const nearlyInSingle, singleSkew, tf32Skew = 1e-4, 0x1p-18, 0x1p-10
+
 var (
 	errNotSymmetric = errors.New("the matrix is not symmetric")
 	errNotDefinite  = errors.New("the matrix is not positive definite")
@@ -56,14 +60,22 @@ func factoriseSymmetric(g *flow.Graph, name string, routine lapack.Routine, a *f
 	if err != nil {
 		return results, err
 	}
-	if !g.Assume("the matrix is symmetric") && skew > nearly*size {
+	if !g.Assume("the matrix is symmetric") && skew > nearly*size && !skewedByRounding(g, a, skew) {
 		return results, errNotSymmetric
 	}
-	results, ok, err := factorise(g, name, routine, []*flow.Node{a}, wanted...)
+	results, ok, err := factorise(g, name, routine, a, size, wanted...)
 	if err == nil && !ok {
 		err = failure
 	}
 	return results, err
+}
+
+func skewedByRounding(g *flow.Graph, a *flow.Node, skew float64) bool {
+	most := singleSkew
+	if g.Runner().Rounds {
+		most = tf32Skew
+	}
+	return g.Runner().Single && skew <= most*flow.ValueOf(g, rowSumNorm(g, a))
 }
 
 // SVD returns the thin factors a = u s t(v), where s is diagonal and falling. The columns of v are signed as by [Eigen].
@@ -73,14 +85,15 @@ func SVD(g *flow.Graph, a *flow.Node) (u, s, v *flow.Node, _ error) {
 		zero := g.Const(0)
 		return g.Fill(a.Rows(), 0, zero), g.Fill(0, 0, zero), g.Fill(a.Cols(), 0, zero), nil
 	}
-	if _, err := magnitude(g, a); err != nil {
+	size, err := magnitude(g, a)
+	if err != nil {
 		return nil, nil, nil, err
 	}
 	wide := a.Rows() < a.Cols()
 	if wide {
 		a = g.Transpose(a)
 	}
-	results, ok, err := factorise(g, "svd", lapack.SVD, []*flow.Node{a}, dense.Values, dense.B, dense.V)
+	results, ok, err := factorise(g, "svd", lapack.SVD, a, size, dense.Values, dense.B, dense.V)
 	if err == nil && !ok {
 		err = dense.ErrNoConvergence
 	}
@@ -97,8 +110,11 @@ func SVD(g *flow.Graph, a *flow.Node) (u, s, v *flow.Node, _ error) {
 // leadingSigns returns the row of the signs of each column's first largest cell.
 // Cells that are nearly as large count too, or rounding would decide among equals.
 func leadingSigns(g *flow.Graph, x *flow.Node) *flow.Node {
-	numbers := g.RowNumbers(x.Rows())
-	large := g.Map(cell.GreaterEqual, g.Map(cell.Abs, x), g.Map(cell.Mul, largest(g, op.EachCol, x), g.Const(1-nearly)))
+	numbers, within := g.RowNumbers(x.Rows()), nearly
+	if flow.IsSingle(x) {
+		within = nearlyInSingle
+	}
+	large := g.Map(cell.GreaterEqual, g.Map(cell.Abs, x), g.Map(cell.Mul, largest(g, op.EachCol, x), g.Const(1-within)))
 	first := g.Reduce(kernel.Min, op.EachCol, g.Map(cell.IfElse, large, numbers, g.Const(math.Inf(1))))
 	leading := g.Reduce(kernel.Sum, op.EachCol, g.Map(cell.IfElse, g.Map(cell.Equal, numbers, first), x, g.Const(0)))
 	return g.Map(cell.IfElse, g.Map(cell.Less, leading, g.Const(0)), g.Const(-1), g.Const(1))
@@ -116,10 +132,14 @@ func QR(g *flow.Graph, a *flow.Node) (h, r *flow.Node, _ error) {
 	if a.Cells() == 0 {
 		return g.Keep(a), g.Keep(a), nil
 	}
-	if _, err := magnitude(g, a); err != nil {
+	size, err := magnitude(g, a)
+	if err != nil {
 		return nil, nil, err
 	}
-	results, _, err := factorise(g, "qr", lapack.QR, []*flow.Node{a}, dense.A, dense.Values)
+	results, ok, err := factorise(g, "qr", lapack.QR, a, size, dense.A, dense.Values)
+	if err == nil && !ok {
+		err = dense.ErrNoConvergence
+	}
 	if err != nil {
 		return nil, nil, err
 	}

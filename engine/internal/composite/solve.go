@@ -1,6 +1,7 @@
 package composite
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -24,6 +25,12 @@ const leastDefinite = 1024
 
 // A diagonal is even if its cells differ by a factor of evenRatio at most, and their binary exponent is within evenExponent of 0.
 const evenRatio, evenExponent = 4, 64
+
+// mostUnrefined is the largest condition number at which a solution in float32 stands without refinement.
+const mostUnrefined = 1 << 13
+
+// definiteMargin is the binary digits by which a matrix must stay clear of singular for Cholesky to be trusted with it.
+const definiteMargin = 8
 
 var errNotFinite = errors.New("the matrix holds NaN or an infinity")
 
@@ -50,19 +57,22 @@ func solve(g *flow.Graph, name string, a, b *flow.Node) (*flow.Node, error) {
 			return x, err
 		}
 	}
-	rowScales := g.Map(cell.UnitScale, largest(g, op.EachRow, a))
+	rowScales := unitScales(g, largest(g, op.EachRow, a))
 	a = g.Map(cell.Mul, a, rowScales)
-	colScales := g.Map(cell.UnitScale, largest(g, op.EachCol, a))
+	colScales := unitScales(g, largest(g, op.EachCol, a))
 	a = g.Map(cell.Mul, a, colScales)
 	norm, err := finiteValue(g, rowSumNorm(g, a))
 	if err != nil {
 		return nil, err
 	}
-	x, err := solveScaled(g, name, lapack.Solve, a, g.Map(cell.Mul, b, rowScales), g.Transpose(colScales), 0x1p53/norm)
-	if x == nil && err == nil {
-		err = ErrSingular
+	single := g.Runner().Single && flow.IsSingle(a)
+	switch x, err := (system{a, g.Map(cell.Mul, b, rowScales), g.Transpose(colScales), norm, 1}).solve(g, name, lapack.Solve, 0); {
+	case x != nil || err != nil:
+		return x, err
+	case single:
+		return nil, fmt.Errorf("%w in single precision", ErrSingular)
 	}
-	return x, err
+	return nil, ErrSingular
 }
 
 // solveDefinite takes half the work of LU. It returns nil unless a is symmetric to rounding, positive definite, and far from singular.
@@ -75,9 +85,9 @@ func solveDefinite(g *flow.Graph, name string, a, b *flow.Node) (*flow.Node, err
 	if err != nil || !assumed && !(least > 0) {
 		return nil, err
 	}
-	scales := g.Const(1)
+	scales, size := g.Const(1), least
 	if !assumed && (flow.ValueOf(g, high) > evenRatio*least || math.Abs(math.Logb(least)) > evenExponent) {
-		scales = g.Map(cell.UnitScale, g.Map(cell.Sqrt, diagonal))
+		scales, size = unitScales(g, g.Map(cell.Sqrt, diagonal)), 1
 		if err := g.Compute(flow.Small, scales); err != nil {
 			return nil, err
 		}
@@ -85,23 +95,56 @@ func solveDefinite(g *flow.Graph, name string, a, b *flow.Node) (*flow.Node, err
 		norm = rowSumNorm(g, a)
 		skew, err = skewOf(g, a, norm)
 	}
-	if err != nil || !assumed && !(skew < 0x1p-46*flow.ValueOf(g, norm)) {
+	rounding := 0x1p-46
+	if flow.IsSingle(a) {
+		rounding = 0x1p-20
+	}
+	if err != nil || !assumed && !(skew < rounding*flow.ValueOf(g, norm)) {
 		return nil, err
 	}
-	return solveScaled(g, name, lapack.SolveDefinite, a, b, scales, 0x1p45/flow.ValueOf(g, norm))
+	return system{a, b, scales, flow.ValueOf(g, norm), size}.solve(g, name, lapack.SolveDefinite, definiteMargin)
 }
 
-// solveScaled returns the solution times a column of scales, or nil if the norm of a's inverse is above a limit.
-func solveScaled(g *flow.Graph, name string, routine lapack.Routine, a, b, scales *flow.Node, limit float64) (*flow.Node, error) {
-	results, ok, err := factorise(g, name, routine, []*flow.Node{a, g.CBind(b, Uniform(g, b.Rows(), 1, -1, 1, probeSeed))}, dense.B)
-	if err != nil {
-		return nil, err
+// system is equations whose matrix has been scaled. The solution is wanted times a column of scales.
+type system struct {
+	a, b, scales *flow.Node
+	// norm is the largest sum of a row's magnitudes, and size about the largest cell.
+	norm, size float64
+}
+
+// solve returns nil unless the norm of the matrix's inverse is so many binary digits below that at which it is singular to working precision.
+func (s system) solve(g *flow.Graph, name string, routine lapack.Routine, margin int) (*flow.Node, error) {
+	limit := math.Ldexp(1/s.norm, 53-margin)
+	if g.Runner().Single && flow.IsSingle(s.a) { // rounding has moved each cell, in no common direction
+		limit = math.Ldexp(1/s.size, 24-margin/2)
 	}
-	inverseNorm, err := g.Value(largest(g, op.All, g.Slice(results[dense.B], 0, b.Cols(), b.Rows(), 1)))
-	if regular := ok && inverseNorm <= limit; err != nil || !regular {
-		return nil, err
+	sides := g.CBind(s.b, Uniform(g, s.b.Rows(), 1, -1, 1, probeSeed))
+	f := dense.Factorise{Name: name, Routine: routine, Wanted: []dense.Slot{dense.B}, Single: worthSingle(g, s.a, s.size)}
+	for ; ; f.Single = false {
+		most := limit
+		if f.Single && !dense.Refines(&g.Runner().Settings, s.b.Shape()) {
+			most = min(limit, mostUnrefined/s.norm)
+		}
+		results, status, err := attempt(g, f, s.a, sides)
+		if err == nil && status == 0 {
+			x := results[dense.B]
+			if flow.ValueOf(g, largest(g, op.All, g.Slice(x, 0, s.b.Cols(), x.Rows(), 1))) <= most {
+				return g.Map(cell.Mul, g.Slice(x, 0, 0, x.Rows(), s.b.Cols()), s.scales), g.Err()
+			}
+		}
+		if indefinite := routine == lapack.SolveDefinite && status != 0 && status != dense.Inaccurate; err != nil || !f.Single || indefinite {
+			return nil, cmp.Or(err, g.Err())
+		}
 	}
-	return g.Map(cell.Mul, g.Slice(results[dense.B], 0, 0, b.Rows(), b.Cols()), scales), nil
+}
+
+// unitScales returns the powers of two that bring some sizes near 1. Like whole numbers, they round nothing that they multiply.
+func unitScales(g *flow.Graph, sizes *flow.Node) *flow.Node {
+	scales := g.Map(cell.UnitScale, sizes)
+	if g.Runner().Single {
+		flow.Holding(scales, 1)
+	}
+	return scales
 }
 
 func rowSumNorm(g *flow.Graph, a *flow.Node) *flow.Node {
@@ -177,11 +220,12 @@ func LU(g *flow.Graph, a *flow.Node) (p, l, u *flow.Node, _ error) {
 
 // packedLU returns both factors in one matrix, and the row, from 1, that each row was swapped with.
 func packedLU(g *flow.Graph, name string, a *flow.Node) (factors *flow.Node, swaps []int32, ok bool, _ error) {
-	if _, err := magnitude(g, a); err != nil {
+	size, err := magnitude(g, a)
+	if err != nil {
 		return nil, nil, false, err
 	}
-	results, ok, err := factorise(g, name, lapack.LU, []*flow.Node{a}, dense.A, dense.Values)
-	if err != nil {
+	results, ok, err := factorise(g, name, lapack.LU, a, size, dense.A, dense.Values)
+	if err != nil || !ok {
 		return nil, nil, false, err
 	}
 	values, err := g.Cells(results[dense.Values])
@@ -209,23 +253,4 @@ func finiteValue(g *flow.Graph, x *flow.Node) (float64, error) {
 		err = errNotFinite
 	}
 	return v, err
-}
-
-// operands are the results of a factorisation, by their slot.
-type operands map[dense.Slot]*flow.Node
-
-// factorise runs a routine on a and, for Solve, b. It returns the wanted operands, and whether the status was zero.
-// Its caller builds on the plain handle of the graph, since every rank factorises the whole matrix.
-func factorise(g *flow.Graph, name string, routine lapack.Routine, args []*flow.Node, wanted ...dense.Slot) (_ operands, ok bool, _ error) {
-	all := g.ApplyAll(dense.Factorise{Name: name, Routine: routine, Wanted: wanted}, args...)
-	word, err := g.Value(all[0])
-	status := dense.Status(word)
-	if err == nil && status < 0 {
-		err = fmt.Errorf("the library refused argument %d of the factorisation", -status)
-	}
-	results := operands{}
-	for i, slot := range wanted {
-		results[slot] = all[1+i]
-	}
-	return results, status == 0, err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/kernel/linalg"
 	"github.com/spillway-engine/spillway/matrix"
 )
 
@@ -57,13 +58,14 @@ type blocks struct {
 	r *exec.Runner
 	// side is that of a block, and room the cells of a group: the blocks that stay resident while others stream past.
 	side, room int64
+	cells      matrix.Type
 }
 
 func groupCells(s *exec.Settings) int64 { return s.Budget / 16 * 9 / kernel.CellSize }
 
 // newMatrix returns a column-major matrix that has no blocks yet.
 func (w *blocks) newMatrix(s tile.Shape) blocked {
-	return blocked{w.r.NewGrid("(factors)", tile.Grid{Shape: s.T(), TileRows: w.side, TileCols: w.side}, matrix.Float64), true}
+	return blocked{w.r.NewGrid("(factors)", tile.Grid{Shape: s.T(), TileRows: w.side, TileCols: w.side}, w.cells), true}
 }
 
 // whole rounds a length down to whole blocks, but to no less than one.
@@ -124,8 +126,17 @@ func (w *blocks) store(dst tile.View, m blocked) {
 	}
 }
 
+// newBlock is [tile.Store.NewBlock] for either type.
+func newBlock(r *exec.Runner, rows, cols int64, cells matrix.Type) tile.View {
+	block := r.NewBlock(rows, cols)
+	block.Type = cells
+	return block
+}
+
 func zeroTile(r *exec.Runner, v tile.View, id int) {
 	t := r.NewTask()
 	cells := t.Write(v, id)
-	t.Launch(cells.Cells(), func(l *gpuobject.Lease) kernel.Kernel { return &kernel.Fill{Dst: cells.In(l)} })
+	t.Launch(cells.Cells(), func(l *gpuobject.Lease) kernel.Kernel {
+		return &linalg.Change{Cells: cells.In(l), N: cells.Cells(), To: linalg.ToZero, Single: cells.Single}
+	})
 }

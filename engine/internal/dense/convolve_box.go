@@ -38,8 +38,7 @@ func (b *boxed) moveOn(r *exec.Runner, box conv.Box) bool {
 	b.box, b.packed = box, tile.View{}
 	_, _, end := b.RunAt(box.Corner)
 	if last := box.Place(box.Cells() - 1); last >= end || last-box.Corner >= box.Cells() || b.cells != b.Type {
-		b.packed = r.NewBlock(1, box.Cells())
-		b.packed.Type = b.cells
+		b.packed = newBlock(r, 1, box.Cells(), b.cells)
 	}
 	return true
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/linalg"
 	"github.com/spillway-engine/spillway/internal/lapack"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // briefFactorCells is the most cells that the host factorises as a kernel, which cannot be cancelled.
@@ -38,13 +39,24 @@ type Factorise struct {
 	Name    string
 	Routine lapack.Routine
 	Wanted  []Slot
+	// Single has it compute in float32, which A must be, and keep its matrices so. It then [Refines] a solution.
+	Single bool
 }
+
+// Wholes implements [op.Bounded].
+func (Factorise) Wholes([2]tile.Shape, float64, float64) float64 { return 0 }
 
 // Status returns the routine's status, given the first result of a [Factorise].
 func Status(cell float64) int32 { return int32(math.Float64bits(cell)) }
 
+// failed waits for the work so far, and reports a status that is not zero.
+func failed(r *exec.Runner, status tile.View) (failed bool) {
+	r.ReadTile(status.Matrix, 0, func(cell []float64) { failed = Status(cell[0]) != 0 })
+	return failed || !r.OK()
+}
+
 func (f Factorise) Traits([]tile.Shape) op.Traits {
-	return op.Traits{Name: f.Name, Shape: tile.Sized(1, 1)}
+	return op.Traits{Name: f.Name, Shape: tile.Sized(1, 1), TakesSingle: f.Single}
 }
 
 func (f Factorise) Further(args []tile.Shape) (shapes []tile.Shape) {
@@ -71,7 +83,7 @@ type rowsFrom struct {
 }
 
 func (f Factorise) job(first, last tile.Shape) *factoring {
-	job := &factoring{Problem: lapack.Problem{Routine: f.Routine, M: first.Rows, N: first.Cols}, name: f.Name}
+	job := &factoring{Problem: lapack.Problem{Routine: f.Routine, M: first.Rows, N: first.Cols, Single: f.Single}, name: f.Name}
 	if f.Routine.Solves() || f.Routine == lapack.SVD {
 		job.RHS = last.Cols
 	}
@@ -94,6 +106,18 @@ func (f *factoring) cells() (sum int64) {
 	return sum
 }
 
+func (f *factoring) cellType() matrix.Type {
+	if f.Single {
+		return matrix.Float32
+	}
+	return matrix.Float64
+}
+
+// newView returns a matrix for the work, cut in the usual way.
+func (f *factoring) newView(r *exec.Runner, name string, rows, cols int64) tile.View {
+	return r.NewGrid(name, r.Cut(tile.Sized(rows, cols)), f.cellType())
+}
+
 func (f Factorise) Run(r *exec.Runner, out, args []tile.View) {
 	job := f.job(args[0].Shape, args[len(args)-1].Shape)
 	for i, arg := range args {
@@ -107,9 +131,9 @@ func (f Factorise) Run(r *exec.Runner, out, args []tile.View) {
 }
 
 // run hands the whole problem to the device's library if it can. Otherwise an LU or a Cholesky goes in blocks,
-// a tall matrix in panels, and the rest to the host.
+// a tall matrix in panels, and the rest to the host. The CPU device takes a QR or a tall SVD in strips if that panel would be too large.
 func (f *factoring) run(r *exec.Runner) {
-	if f.cells() > r.Budget/2/kernel.CellSize {
+	if f.cells() > r.Budget/2/f.CellSize() {
 		r.CutToBudget()
 	}
 	switch workspace := f.room(r); {
@@ -117,7 +141,9 @@ func (f *factoring) run(r *exec.Runner) {
 	case workspace > 0:
 		f.onDevice(r, workspace)
 	case f.Routine <= lapack.Cholesky:
-		f.inBlocks(newBlockWork(r, f.status))
+		f.inBlocks(newBlockWork(r, f.status, f.cellType()))
+	case r.Processor.Host && f.N > stripWidth(r) && (f.Routine == lapack.QR || f.M > f.N):
+		f.inStrips(newBlockWork(r, f.status, f.cellType()))
 	case f.M >= panelHeight(r, f.N)+2*f.N:
 		f.inPanels(r)
 	default:
@@ -128,13 +154,13 @@ func (f *factoring) run(r *exec.Runner) {
 // room returns the bytes of workspace with which the device's library takes the whole problem, or 0 if it does not.
 // The operands may take half the budget, and with the workspace five eighths.
 func (f *factoring) room(r *exec.Runner) int64 {
-	room, bytes := &linalg.FactorRoom{Problem: f.Problem}, f.shape(A).Cells()*kernel.CellSize
-	if f.cells() > r.Budget/2/kernel.CellSize || r.WithinAlloc(bytes) < bytes || r.Processor.Host && f.cells() > briefFactorCells {
+	room, bytes := &linalg.FactorRoom{Problem: f.Problem}, f.shape(A).Cells()*f.CellSize()
+	if f.cells() > r.Budget/2/f.CellSize() || r.WithinAlloc(bytes) < bytes || r.Processor.Host && f.cells() > briefFactorCells {
 		return 0
 	}
 	r.Fail(r.Device.Launch(room, nil))
 	r.Wait(device.Compute)
-	if !r.OK() || room.Unable || f.cells()*kernel.CellSize+room.Workspace > r.Budget/8*5 {
+	if !r.OK() || room.Unable || f.cells()*f.CellSize()+room.Workspace > r.Budget/8*5 {
 		return 0
 	}
 	return max(room.Workspace, 1)
@@ -143,21 +169,39 @@ func (f *factoring) room(r *exec.Runner) int64 {
 func (f *factoring) onDevice(r *exec.Runner, bytes int64) {
 	var blocks [slots]tile.View
 	for slot := range slots {
-		s := f.shape(slot)
-		if blocks[slot] = r.NewBlock(max(s.Cols, 1), max(s.Rows, 1)); f.in[slot].Matrix != nil {
+		s, cells := f.shape(slot), f.cellType()
+		if slot == Values && f.Routine == lapack.LU { // pivots, which no copy may convert
+			cells = matrix.Float64
+		}
+		if blocks[slot] = newBlock(r, max(s.Cols, 1), max(s.Rows, 1), cells); f.in[slot].Matrix != nil {
 			copyInto(r, blocks[slot], f.in[slot].View, piece{from: s.Whole().Moved(f.in[slot].top, 0), flip: true})
 		}
 	}
-	t := r.NewTask()
-	a, values, b, v := t.Write(blocks[A], 0), t.Write(blocks[Values], 0), t.Write(blocks[B], 0), t.Write(blocks[V], 0)
-	status, workspace := t.Write(f.status, 0), t.Workspace(bytes)
-	t.Launch(f.cells(), func(l *gpuobject.Lease) kernel.Kernel {
-		return &linalg.Factor{Problem: f.Problem, A: a.In(l), Values: values.In(l), B: b.In(l), V: v.In(l), Status: status.In(l), Workspace: workspace.In(l)}
-	})
+	f.callLibrary(r, linalg.Factor{Problem: f.Problem}, blocks, bytes)
 	for slot, dst := range f.out {
 		if dst.Matrix != nil {
 			copyInto(r, dst.View, blocks[slot], piece{from: blocks[slot].Whole(), row: dst.top, flip: true})
 		}
 	}
+	if f.Routine.Solves() {
+		f.refine(r, func(columns tile.View) {
+			again := linalg.Factor{Problem: f.Problem, Again: true}
+			again.RHS = columns.Rows
+			copyInto(r, blocks[B], columns, piece{from: columns.Whole()})
+			f.callLibrary(r, again, blocks, 0)
+			copyInto(r, columns, blocks[B], piece{from: columns.Whole()})
+		})
+	}
 	r.ReleaseLater(blocks[:]...)
+}
+
+// callLibrary queues k on the blocks, with so many bytes of workspace.
+func (f *factoring) callLibrary(r *exec.Runner, k linalg.Factor, blocks [slots]tile.View, bytes int64) {
+	t := r.NewTask()
+	a, values, b, v := t.Write(blocks[A], 0), t.Write(blocks[Values], 0), t.Write(blocks[B], 0), t.Write(blocks[V], 0)
+	status, workspace := t.Write(f.status, 0), t.Workspace(bytes)
+	t.Launch(f.cells(), func(l *gpuobject.Lease) kernel.Kernel {
+		k.A, k.Values, k.B, k.V, k.Status, k.Workspace = a.In(l), values.In(l), b.In(l), v.In(l), status.In(l), workspace.In(l)
+		return &k
+	})
 }

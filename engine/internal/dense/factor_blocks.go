@@ -10,6 +10,7 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/linalg"
 	"github.com/spillway-engine/spillway/internal/memory"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // sideUnit divides the side of a large block, which suits a BLAS.
@@ -23,8 +24,8 @@ type blockWork struct {
 	status, workspace tile.View
 }
 
-func newBlockWork(r *exec.Runner, status tile.View) *blockWork {
-	w := &blockWork{blocks: blocks{r, int64(math.Sqrt(float64(r.TileCells))), groupCells(&r.Settings)}, status: status}
+func newBlockWork(r *exec.Runner, status tile.View, cells matrix.Type) *blockWork {
+	w := &blockWork{blocks: blocks{r, int64(math.Sqrt(float64(r.TileCells))), groupCells(&r.Settings) * kernel.CellSize / cells.Size(), cells}, status: status}
 	if w.side > 2*sideUnit {
 		w.side -= w.side % sideUnit
 	}
@@ -38,11 +39,7 @@ func newBlockWork(r *exec.Runner, status tile.View) *blockWork {
 
 func (w *blockWork) close() { w.r.ReleaseLater(w.workspace) }
 
-// failed waits for the work so far, and reports a status that is not zero.
-func (w *blockWork) failed() (failed bool) {
-	w.r.ReadTile(w.status.Matrix, 0, func(cell []float64) { failed = Status(cell[0]) != 0 })
-	return failed || !w.r.OK()
-}
+func (w *blockWork) failed() bool { return failed(w.r, w.status) }
 
 // groupSide is that of a square group.
 func (w *blockWork) groupSide() int64 { return w.whole(int64(math.Sqrt(float64(w.room)))) }
@@ -83,7 +80,9 @@ func (w *blockWork) launch(written int, build func(o operands) kernel.Kernel, re
 	t.Launch(cells, func(l *gpuobject.Lease) kernel.Kernel {
 		o := operands{status: status.In(l), workspace: workspace.In(l)}
 		for i, p := range regions {
-			o.of[i] = linalg.Matrix{View: refs[i].At(l, p.stored().Row, p.stored().Col), Rows: p.rows.size(), Cols: p.cols.size(), Flipped: p.byColumn}
+			o.of[i] = linalg.Matrix{
+				View: refs[i].At(l, p.stored().Row, p.stored().Col), Rows: p.rows.size(), Cols: p.cols.size(), Flipped: p.byColumn, Single: refs[i].Single,
+			}
 		}
 		return build(o)
 	})
@@ -96,12 +95,12 @@ func (w *blockWork) scratch(t *exec.Task) exec.Scratch {
 	return exec.Scratch(t.Write(w.workspace, 0).Index)
 }
 
-// negate negates a region of whole blocks.
-func (w *blockWork) negate(p region) {
+// change changes a region whose part of each block is one run of cells.
+func (w *blockWork) change(p region, to linalg.Outcome) {
 	for _, rows := range p.rows.cut(w.side) {
 		for _, cols := range p.cols.cut(w.side) {
 			w.launch(1, func(o operands) kernel.Kernel {
-				return &linalg.Negate{Cells: o.of[0].View.Buffer, N: rows.size() * cols.size()}
+				return &linalg.Change{Cells: o.of[0].View.Buffer, N: rows.size() * cols.size(), To: to, Single: o.of[0].Single}
 			}, p.at(rows, cols))
 		}
 	}

@@ -18,7 +18,7 @@ func (w *blockWork) cholesky(l blocked, src tile.View) {
 		for _, rows := range (span{loaded, end}).cut(w.side) {
 			own := span{rows.first / w.side * w.side, min(rows.first/w.side*w.side+w.side, src.Rows)}
 			if w.load(l.at(rows, span{0, own.end}), src); rows.end == own.end {
-				w.negate(l.at(own, span{0, own.end}))
+				w.change(l.at(own, span{0, own.end}), linalg.ToNegative)
 			}
 		}
 		loaded = max(loaded, end)

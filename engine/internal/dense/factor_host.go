@@ -7,32 +7,42 @@ import (
 
 	"github.com/spillway-engine/spillway/engine/internal/exec"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
+	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/hostmem"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/lapack"
+	"github.com/spillway-engine/spillway/internal/memory"
 )
 
 // onHost works on a copy in the host's memory, outside the budget. A dry run only moves the operands.
 func (f *factoring) onHost(r *exec.Runner) {
-	var operands [slots][]float64
+	if f.Single {
+		factoriseCopy[float32](r, f)
+	} else {
+		factoriseCopy[float64](r, f)
+	}
+}
+
+func factoriseCopy[T lapack.Float](r *exec.Runner, f *factoring) {
+	var operands [slots][]T
 	compute := !r.Dry() && !r.Fail(f.checkMemory())
 	for slot := range slots {
 		if compute {
-			operands[slot] = make([]float64, f.shape(slot).Cells())
+			operands[slot] = make([]T, f.shape(slot).Cells())
 		}
 		f.in[slot].eachTile(f.shape(slot), func(id int, part tile.Rect) {
-			r.ReadTile(f.in[slot].Matrix, id, func(cells []float64) { exchangeTurned(operands[slot], f.shape(slot), part, cells, false) })
+			exchangeTile(r, operands[slot], f.shape(slot), f.in[slot].View, id, part, false)
 		})
 	}
 	start, status := r.Act.Now(), int32(0)
 	if compute && r.OK() {
-		status = runJob(r, &lapack.Job{Problem: f.Problem, A: operands[A], Values: operands[Values], B: operands[B], V: operands[V]})
+		status = runJob(r, &lapack.Job[T]{Problem: f.Problem, A: operands[A], Values: operands[Values], B: operands[B], V: operands[V]})
 	}
-	r.FellBack(f.name, f.cells()*kernel.CellSize, start)
+	r.FellBack(f.name, f.cells()*f.CellSize(), start)
 	setStatus(r, f.status, status)
 	for slot := range slots {
 		f.out[slot].eachTile(f.shape(slot), func(id int, part tile.Rect) {
-			r.WriteTile(f.out[slot].View, id, func(cells []float64) { exchangeTurned(operands[slot], f.shape(slot), part, cells, true) })
+			exchangeTile(r, operands[slot], f.shape(slot), f.out[slot].View, id, part, true)
 		})
 	}
 }
@@ -52,9 +62,9 @@ func (b rowsFrom) eachTile(s tile.Shape, visit func(id int, part tile.Rect)) {
 }
 
 func (f *factoring) checkMemory() error {
-	need := f.cells() * kernel.CellSize
+	need := f.cells() * f.CellSize()
 	if f.Routine >= lapack.Eigen {
-		need += 4 * f.N * f.N * kernel.CellSize
+		need += 4 * f.N * f.N * f.CellSize()
 	}
 	if need > briefFactorCells*kernel.CellSize {
 		if free, _ := hostmem.Available(); free > 0 && need > free {
@@ -65,7 +75,7 @@ func (f *factoring) checkMemory() error {
 }
 
 // runJob returns as soon as the run is cancelled. The job, which has its own memory, then ends unheeded.
-func runJob(r *exec.Runner, job *lapack.Job) int32 {
+func runJob[T lapack.Float](r *exec.Runner, job *lapack.Job[T]) int32 {
 	statuses := make(chan int32, 1)
 	var cause error
 	go func() {
@@ -89,8 +99,29 @@ func runJob(r *exec.Runner, job *lapack.Job) int32 {
 	}
 }
 
+// exchangeTile is [exchangeTurned] for a tile of either type.
+func exchangeTile[T lapack.Float](r *exec.Runner, turned []T, s tile.Shape, v tile.View, id int, part tile.Rect, toTile bool) {
+	request, err := gpuobject.In(v.Tiles[id]), error(nil)
+	if toTile {
+		request, err = v.Write(id)
+	}
+	if r.Fail(err) {
+		return
+	}
+	r.OnHost(request, func(l *gpuobject.HostLease) error {
+		switch {
+		case r.Dry():
+		case v.Single():
+			exchangeTurned(turned, s, part, memory.View[float32](l.Bytes()), toTile)
+		default:
+			exchangeTurned(turned, s, part, l.Float64s(), toTile)
+		}
+		return nil
+	})
+}
+
 // exchangeTurned copies a tile into a column-major matrix, or else out of it, as far as they meet.
-func exchangeTurned(turned []float64, s tile.Shape, part tile.Rect, cells []float64, toTile bool) {
+func exchangeTurned[T, Cell lapack.Float](turned []T, s tile.Shape, part tile.Rect, cells []Cell, toTile bool) {
 	const band = 32
 	end := min(part.Row+part.Rows, s.Rows)
 	for top := max(part.Row, 0); top < end; top += band {
@@ -98,9 +129,9 @@ func exchangeTurned(turned []float64, s tile.Shape, part tile.Rect, cells []floa
 			column := turned[(part.Col+col)*s.Rows:]
 			for row := top; row < min(top+band, end); row++ {
 				if cell := &cells[(row-part.Row)*part.Cols+col]; toTile {
-					*cell = column[row]
+					*cell = Cell(column[row])
 				} else {
-					column[row] = *cell
+					column[row] = T(*cell)
 				}
 			}
 		}

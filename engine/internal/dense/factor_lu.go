@@ -31,7 +31,7 @@ func (w *blockWork) lu(a blocked, src tile.View) []int32 {
 	for _, rows := range all.cut(w.side) {
 		for _, cols := range all.cut(w.copyWidth()) {
 			w.load(a.at(rows, cols), src)
-			w.negate(a.at(rows, cols))
+			w.change(a.at(rows, cols), linalg.ToNegative)
 			w.favour(a.at(rows, cols), false)
 		}
 	}
@@ -46,7 +46,7 @@ func (e *elimination) eliminate(cols span) {
 	middle := blocks[len(blocks)/2].first
 	switch panel := e.a.at(span{cols.first, n}, cols); {
 	case len(blocks) > 1:
-	case panel.rect().Cells()*kernel.CellSize <= e.r.WithinAlloc(e.r.Budget/4):
+	case panel.rect().Cells()*e.cells.Size() <= e.r.WithinAlloc(e.r.Budget/4):
 		e.panel(panel)
 		return
 	case cols.size() == 1:
@@ -69,17 +69,19 @@ func (e *elimination) eliminate(cols span) {
 // panel takes the device's library if that has room, and else our own kernel.
 func (e *elimination) panel(p region) {
 	r, area := e.r, p.stored()
-	job := factoring{Problem: lapack.Problem{Routine: lapack.LU, M: area.Cols, N: area.Rows}}
-	room, cells, pivots := job.room(r), r.NewBlock(job.N, job.M), r.NewBlock(1, job.N)
+	job := factoring{Problem: lapack.Problem{Routine: lapack.LU, M: area.Cols, N: area.Rows, Single: p.view.Single()}}
+	room, cells, pivots := job.room(r), newBlock(r, job.N, job.M, e.cells), r.NewBlock(1, job.N)
 	copyInto(r, cells, p.view, piece{from: area})
 	t := r.NewTask()
 	a, chosen, status, workspace, own := t.Write(cells, 0), t.Write(pivots, 0), t.Write(e.status, 0), e.scratch(t), t.Workspace(room)
 	t.Queue(func(l *gpuobject.Lease) {
 		if room == 0 {
-			r.Launch(&linalg.Eliminate{A: linalg.ByColumn(a.In(l), job.M, job.N), Pivots: chosen.In(l), Status: status.In(l), Workspace: workspace.In(l)}, area.Cells())
+			r.Launch(&linalg.Eliminate{
+				A: linalg.ByColumn(a.In(l), job.M, job.N, job.Single), Pivots: chosen.In(l), Status: status.In(l), Workspace: workspace.In(l),
+			}, area.Cells())
 			return
 		}
-		r.Launch(&linalg.Negate{Cells: a.In(l), N: area.Cells()}, area.Cells())
+		r.Launch(&linalg.Change{Cells: a.In(l), N: area.Cells(), To: linalg.ToNegative, Single: job.Single}, area.Cells())
 		r.Launch(&linalg.Factor{Problem: job.Problem, A: a.In(l), Values: chosen.In(l), B: own.In(l), V: own.In(l), Status: status.In(l), Workspace: own.In(l)}, area.Cells())
 	})
 	copyInto(r, p.view, cells, piece{from: cells.Whole(), row: area.Row, col: area.Col})

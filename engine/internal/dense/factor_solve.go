@@ -3,6 +3,7 @@ package dense
 import (
 	"slices"
 
+	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/linalg"
 	"github.com/spillway-engine/spillway/internal/lapack"
@@ -24,20 +25,28 @@ func (f *factoring) inBlocks(w *blockWork) {
 	}
 	if f.Routine.Solves() {
 		x, probe := w.newMatrix(f.shape(B)), span{f.RHS - 1, f.RHS}
+		solve := func(x blocked, permuted, cols span) {
+			w.permute(x, swaps, span{0, int64(len(swaps))}, permuted)
+			w.substitute(lower, x.at(all, cols))
+			w.substitute(upper, x.at(all, cols))
+		}
 		w.load(x.at(all, span{0, f.RHS}), f.in[B].View)
 		if !w.failed() {
 			// The probe would be permuted back after these two, and forth again before the next.
 			w.substitute(upper.turned(), x.at(all, probe))
 			w.substitute(lower.turned(), x.at(all, probe))
-			for _, rows := range all.cut(w.side) {
-				w.launch(1, func(o operands) kernel.Kernel { return &linalg.Signs{Cells: o.of[0].View.Buffer, N: rows.size()} }, x.at(rows, probe))
-			}
-			w.permute(x, swaps, span{0, int64(len(swaps))}, span{0, probe.first})
-			w.substitute(lower, x.at(all, span{0, f.RHS}))
-			w.substitute(upper, x.at(all, span{0, f.RHS}))
+			w.change(x.at(all, probe), linalg.ToSign)
+			solve(x, span{0, probe.first}, span{0, f.RHS})
 		}
 		f.storeBlocks(w, B, x)
 		w.r.ReleaseLater(x.view)
+		f.refine(w.r, func(columns tile.View) {
+			x, cols := w.newMatrix(columns.T()), span{0, columns.Rows}
+			w.load(x.turned().at(cols, all), columns)
+			solve(x, cols, cols)
+			w.store(columns, x.turned())
+			w.r.ReleaseLater(x.view)
+		})
 	}
 	if f.storeBlocks(w, A, a); f.out[Values].Matrix != nil {
 		values := make([]float64, f.N)

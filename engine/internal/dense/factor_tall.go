@@ -34,19 +34,19 @@ func (f *factoring) inPanels(r *exec.Runner) {
 		tall = B
 	}
 	src, dst := f.in[A].View, f.out[tall].View // dst holds each Q meanwhile
-	stack, reduced := r.NewView("(triangles)", short.M, n), r.NewView("(triangles)", short.M, n)
+	stack, reduced := f.newView(r, "(triangles)", short.M, n), f.newView(r, "(triangles)", short.M, n)
 	short.in[A].View, short.out[tall].View = stack, reduced
 	square := piece{from: tile.Range(0, 0, n, n)}
 	copyInto(r, stack, src, square)
 
 	workspaces := map[int64]int64{} // by height, since to ask is to wait for the device
 	for i, rows := range panels {
-		panel := factoring{Problem: lapack.Problem{Routine: lapack.Orthogonalise, M: rows.size(), N: n}, name: f.name, status: f.status}
+		panel := factoring{Problem: lapack.Problem{Routine: lapack.Orthogonalise, M: rows.size(), N: n, Single: f.Single}, name: f.name, status: f.status}
 		panel.in[A], panel.out[A], panel.out[V] = rowsFrom{src, rows.first}, rowsFrom{dst, rows.first}, rowsFrom{stack, n * int64(1+i)}
 		if _, asked := workspaces[panel.M]; !asked {
 			workspaces[panel.M] = panel.room(r)
 		}
-		switch r.LookAhead(2 * panel.cells() * kernel.CellSize); {
+		switch r.LookAhead(2 * panel.cells() * f.CellSize()); {
 		case !r.OK():
 		case workspaces[panel.M] > 0:
 			panel.onDevice(r, workspaces[panel.M])
@@ -59,22 +59,22 @@ func (f *factoring) inPanels(r *exec.Runner) {
 	r.ReleaseLater(stack)
 
 	for i := len(panels) - 1; i >= 0 && r.OK(); i-- { // the last Q is the likeliest to be resident
-		multiplyInPlace(r, dst, panels[i], rowsFrom{reduced, n * int64(1+i)})
+		f.multiplyInPlace(r, dst, panels[i], rowsFrom{reduced, n * int64(1+i)})
 	}
 	copyInto(r, dst, reduced, square)
 	r.ReleaseLater(reduced)
 }
 
 // multiplyInPlace multiplies some rows of x by a square.
-func multiplyInPlace(r *exec.Runner, x tile.View, rows span, by rowsFrom) {
+func (f *factoring) multiplyInPlace(r *exec.Runner, x tile.View, rows span, by rowsFrom) {
 	n := x.Cols
-	left, right, product := r.NewView("(workspace)", rows.size(), n), r.NewView("(workspace)", n, n), r.NewView("(workspace)", rows.size(), n)
+	left, right, product := f.newView(r, "(workspace)", rows.size(), n), f.newView(r, "(workspace)", n, n), f.newView(r, "(workspace)", rows.size(), n)
 	for _, v := range []tile.View{left, right, product} {
 		v.SetAside(false)
 	}
 	copyInto(r, left, x, piece{from: left.Whole().Moved(rows.first, 0)})
 	copyInto(r, right, by.View, piece{from: right.Whole().Moved(by.top, 0)})
-	Product{}.Run(r, []tile.View{product}, []tile.View{left, right})
+	Product{unrounded: true}.Run(r, []tile.View{product}, []tile.View{left, right})
 	copyInto(r, x, product, piece{from: product.Whole(), row: rows.first})
 	r.ReleaseLater(left, right, product)
 }

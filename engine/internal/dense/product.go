@@ -12,7 +12,11 @@ import (
 
 // Product multiplies matrices of any size, after transposing those that Flip marks. Row panels are
 // too flat for a BLAS to reach its speed on, so it copies blocks of several tiles together first.
-type Product struct{ Flip [2]bool }
+type Product struct {
+	Flip [2]bool
+	// unrounded keeps the factors from being rounded to TF32.
+	unrounded bool
+}
 
 func (p Product) Traits(args []tile.Shape) op.Traits {
 	shape := tile.Sized(args[0].Whole().FlippedIf(p.Flip[0]).Rows, args[1].Whole().FlippedIf(p.Flip[1]).Cols)
@@ -79,13 +83,14 @@ type multiplication struct {
 	size    blocking
 	// symmetric says that C is a matrix times its own transpose, so that only its upper blocks are computed.
 	symmetric bool
+	rounds    bool
 	freed     int // tiles of A
 }
 
 func (p Product) Run(r *exec.Runner, out, args []tile.View) {
 	c := out[0]
 	m := &multiplication{r: r, a: &factor{View: args[0], flip: p.Flip[0]}, b: &factor{View: args[1], flip: p.Flip[1]}, c: &factor{View: c}}
-	m.depth = m.a.Whole().FlippedIf(m.a.flip).Cols
+	m.depth, m.rounds = m.a.Whole().FlippedIf(m.a.flip).Cols, r.Rounds && !p.unrounded
 	m.symmetric = args[0] == args[1] && m.a.flip != m.b.flip && r.Symmetric(c.Rows)
 	// A triangle of float64 takes no longer than a square of float32, unless the device is much better at that.
 	cells := matrix.Float64
@@ -183,7 +188,7 @@ func (m *multiplication) gemm(c tile.Rect, at, k int64) {
 	t.Queue(func(l *gpuobject.Lease) {
 		p := &kernel.Gemm{
 			M: c.Rows, N: c.Cols, K: k, TransA: m.a.flip, TransB: m.b.flip, Accumulate: at > 0, Upper: upper,
-			Single: m.c.cells == matrix.Float32, Rounds: m.r.Rounds,
+			Single: m.c.cells == matrix.Float32, Rounds: m.rounds,
 			A: left.in(l), B: right.in(l), C: result.in(l), Workspace: workspace.In(l), Processor: m.r.Processor,
 		}
 		if m.r.Launch(p, c.Cells()+k*(c.Rows+c.Cols)); upper && at+k == m.depth {

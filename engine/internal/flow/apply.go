@@ -48,8 +48,9 @@ func (g *Graph) Apply(o op.Operator, args ...*Node) *Node {
 func (g *Graph) ApplyAll(o op.Several, args ...*Node) []*Node {
 	shapes := o.Further(shapesOf(g, args))
 	results := []*Node{add(g, o, args...)}
+	single := g.TraitsOf(o, args).TakesSingle
 	for i, s := range shapes {
-		results = append(results, add(g, further{s, int64(1 + i)}, results[0]))
+		results = append(results, add(g, further{s, int64(1 + i), single}, results[0]))
 	}
 	return results
 }
@@ -58,10 +59,11 @@ func (g *Graph) ApplyAll(o op.Several, args ...*Node) []*Node {
 type further struct {
 	shape  tile.Shape
 	number int64
+	single bool
 }
 
 func (f further) Traits([]tile.Shape) op.Traits {
-	return op.Traits{Name: "result", Shape: f.shape, Access: op.Further, Row: f.number}
+	return op.Traits{Name: "result", Shape: f.shape, Access: op.Further, Row: f.number, TakesSingle: f.single}
 }
 
 // TraitsOf returns what an operator says of itself on the given arguments.

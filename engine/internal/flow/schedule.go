@@ -145,7 +145,11 @@ func (b *binding) runAlone(st *step) {
 		dropArgs(b.g, n)
 	} else {
 		for i, s := range shapes {
-			out[i] = r.NewGrid(n.name, r.Cut(s), v.Type)
+			cells := v.Type
+			if i > 0 && v.TakesSingle {
+				cells = r.TypeOf(s)
+			}
+			out[i] = r.NewGrid(n.name, r.Cut(s), cells)
 		}
 		b.Store(v, out[0])
 		for _, further := range st.stores[1:] {

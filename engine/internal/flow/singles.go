@@ -22,6 +22,9 @@ func KeepsSingles(g *Graph, rows, cols int64) bool {
 	return g.r.TypeOf(tile.Sized(rows, cols)) == matrix.Float32
 }
 
+// IsSingle reports a matrix that is kept as float32.
+func IsSingle(n *Node) bool { return n.cells == matrix.Float32 }
+
 // ImportSingles is [Graph.ImportSized] for float32, and a shape that [KeepsSingles].
 func ImportSingles(g *Graph, rows, cols int64, read func(dst []float32) (int, error)) (*Node, error) {
 	return add(g, dense.Import{Shape: tile.Sized(rows, cols), Singles: read}), g.r.Err()

@@ -59,7 +59,7 @@ func chainFrom(g *Graph, s, z, v *Node) *Node {
 	o := sparse.Chain{Formula: f.Formula(result, false), Keeps: slices.ContainsFunc(g.pending, func(n *Node) bool { return n.Held() && uses(n) })}
 	n := add(g, o, slices.Concat([]*Node{s}, f.args[1:], z.args[1:])...)
 	if o.Keeps {
-		second := further{z.Shape(), 1}
+		second := further{shape: z.Shape(), number: 1}
 		dropArgs(g, z)
 		z.op, z.traits, z.args = second, second.Traits(nil), append(z.inline[:0], g.Retain(n))
 	}

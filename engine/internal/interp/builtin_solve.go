@@ -3,6 +3,7 @@ package interp
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/spillway-engine/spillway/engine/internal/composite"
 	"github.com/spillway-engine/spillway/engine/internal/flow"
@@ -78,7 +79,11 @@ func leastSquares(m *machine, a, b *flow.Node) (x *flow.Node, independent bool, 
 		return nil, false, err
 	}
 	s = composite.Diag(g, s)
-	noise := g.Map(cell.Mul, g.Reduce(kernel.Max, op.All, s), g.Const(0x1p-52*float64(16+d)))
+	rounding := 0x1p-52 * float64(16+d)
+	if flow.IsSingle(r) {
+		rounding = 0x1p-23 * (2 + math.Sqrt(float64(d))/2)
+	}
+	noise := g.Map(cell.Mul, g.Reduce(kernel.Max, op.All, s), g.Const(rounding))
 	kept := g.Map(cell.Greater, s, noise)
 	rank, err := g.Value(g.Reduce(kernel.Sum, op.All, kept))
 	coordinates := g.Map(cell.Div, g.MatMul(g.Transpose(u), g.Slice(both, 0, d, d, b.Cols())), s)

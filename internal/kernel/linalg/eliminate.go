@@ -2,12 +2,10 @@ package linalg
 
 import (
 	_ "embed"
-	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/lapack"
 	"github.com/spillway-engine/spillway/internal/memory"
 )
 
@@ -15,8 +13,8 @@ import (
 var eliminateSource string
 
 var (
-	eliminateCode = kernel.Load("eliminate", eliminateSource)
-	swapRowsCode  = kernel.Load("swap_rows", eliminateSource)
+	eliminateCode = load("eliminate", eliminateSource)
+	swapRowsCode  = load("swap_rows", eliminateSource)
 )
 
 // These are STRIP and the length of RowPairs in eliminate.cu.
@@ -59,11 +57,20 @@ func (e *Eliminate) OnHost(h kernel.Host) error {
 	if e.width() > stripCols {
 		return eachOnHost(h, e.halves)
 	}
-	cells, rows, end := kernel.Cells(h, e.A.View.Buffer), e.A.Rows, e.A.Cols-e.later
-	column := func(row, col int64) []float64 { return cells[col*rows:][row:rows] }
+	if e.A.Single {
+		eliminate(h, e, singles)
+	} else {
+		eliminate(h, e, doubles)
+	}
+	return nil
+}
+
+func eliminate[T lapack.Float](h kernel.Host, e *Eliminate, v vectors[T]) {
+	cells, rows, end := cellsOf[T](h, e.A.View.Buffer), e.A.Rows, e.A.Cols-e.later
+	column := func(row, col int64) []T { return cells[col*rows:][row:rows] }
 	pivots := memory.View[int32](h.Bytes(e.Pivots))
 	for col := e.skipped; col < end; col++ {
-		floats.Scale(-1, column(e.skipped, col))
+		v.scale(-1, column(e.skipped, col))
 	}
 	for k := e.skipped; k < end; k++ {
 		own := column(k, k)
@@ -79,18 +86,17 @@ func (e *Eliminate) OnHost(h kernel.Host) error {
 			own[i] /= own[0]
 		}
 		for col := k + 1; col < end; col++ {
-			floats.AddScaled(column(k+1, col), -cells[col*rows+k], own[1:])
+			v.addScaled(column(k+1, col), -cells[col*rows+k], own[1:])
 		}
 	}
-	return nil
 }
 
 // Largest returns the place of the pivot: the first of the cells of the largest magnitude.
-func Largest(cells []float64) (place int) {
-	size := -1.0
+func Largest[T lapack.Float](cells []T) (place int) {
+	size := T(-1)
 	for i, cell := range cells {
-		if math.Abs(cell) > size {
-			place, size = i, math.Abs(cell)
+		if cell > size || -cell > size {
+			place, size = i, max(cell, -cell)
 		}
 	}
 	return place
@@ -101,7 +107,7 @@ func (e *Eliminate) OnGPU(g kernel.GPU) error {
 	if e.width() > stripCols {
 		return eachOnGPU(g, e.halves)
 	}
-	return g.Launch(eliminateCode, kernel.GridFor(1), kernel.Pointer(e.A.View.Buffer), kernel.Int(e.A.Rows), kernel.Int(e.A.Cols),
+	return g.Launch(eliminateCode.of(e.A.Single), kernel.GridFor(1), kernel.Pointer(e.A.View.Buffer), kernel.Int(e.A.Rows), kernel.Int(e.A.Cols),
 		kernel.Int(e.skipped), kernel.Int(e.A.Cols-e.later), kernel.Pointer(e.Pivots), kernel.Pointer(e.Status))
 }
 
@@ -116,7 +122,16 @@ func (*SwapRows) Name() string { return "swap rows" }
 
 // OnHost implements [kernel.Kernel].
 func (s *SwapRows) OnHost(h kernel.Host) error {
-	x, y := s.X.onHost(h), s.Y.onHost(h)
+	if s.X.Single {
+		swapRows[float32](h, s)
+	} else {
+		swapRows[float64](h, s)
+	}
+	return nil
+}
+
+func swapRows[T lapack.Float](h kernel.Host, s *SwapRows) {
+	x, y := onHost[T](h, s.X), onHost[T](h, s.Y)
 	kernel.Split(h, s.X.Cols, int64(len(s.Pairs)), func(first, end int64) {
 		for col := first; col < end; col++ {
 			for _, pair := range s.Pairs {
@@ -125,7 +140,6 @@ func (s *SwapRows) OnHost(h kernel.Host) error {
 			}
 		}
 	})
-	return nil
 }
 
 // OnGPU implements [kernel.Kernel].
@@ -135,7 +149,7 @@ func (s *SwapRows) OnGPU(g kernel.GPU) error {
 		for i, pair := range some {
 			pairs[i] = kernel.Int(int64(pair[0]) | int64(pair[1])<<32)
 		}
-		if err := kernel.LaunchEach(g, swapRowsCode, s.X.Cols*count, s.X.args(), s.Y.args(), kernel.Ints(s.X.Cols, count), pairs); err != nil {
+		if err := kernel.LaunchEach(g, swapRowsCode.of(s.X.Single), s.X.Cols*count, s.X.args(), s.Y.args(), kernel.Ints(s.X.Cols, count), pairs); err != nil {
 			return err
 		}
 	}

@@ -19,6 +19,8 @@ type Factor struct {
 	// Status is one cell, whose first int32 receives the job's status. The second is spare.
 	Status    memory.Buffer
 	Workspace memory.Buffer
+	// Again says that a routine that solves has run, and only solves all of a new B with its factors.
+	Again bool
 }
 
 // Solver is a [kernel.GPU] that has the vendor's library for factorisations.
@@ -38,9 +40,21 @@ func (*Factor) Name() string { return "factorise" }
 
 // OnHost implements [kernel.Kernel].
 func (f *Factor) OnHost(h kernel.Host) error {
-	job := lapack.Job{Problem: f.Problem, A: kernel.Cells(h, f.A), Values: kernel.Cells(h, f.Values), B: kernel.Cells(h, f.B), V: kernel.Cells(h, f.V)}
-	memory.View[int32](h.Bytes(f.Status))[0] = job.Run()
+	if f.Single {
+		factor[float32](h, f)
+	} else {
+		factor[float64](h, f)
+	}
 	return nil
+}
+
+func factor[T lapack.Float](h kernel.Host, f *Factor) {
+	job := lapack.Job[T]{Problem: f.Problem, A: cellsOf[T](h, f.A), Values: cellsOf[T](h, f.Values), B: cellsOf[T](h, f.B), V: cellsOf[T](h, f.V)}
+	if f.Again {
+		job.Resolve()
+	} else {
+		memory.View[int32](h.Bytes(f.Status))[0] = job.Run()
+	}
 }
 
 // OnGPU implements [kernel.Kernel].
@@ -48,6 +62,8 @@ func (f *Factor) OnGPU(g kernel.GPU) error {
 	solver, ok := g.(Solver)
 	if !ok {
 		return errors.ErrUnsupported
+	} else if f.Again {
+		return solver.Substitute(f, f.B, f.RHS, false)
 	}
 	// Not every routine of the library sets the status when it succeeds.
 	if err := (&kernel.Fill{Dst: f.Status}).OnGPU(g); err != nil {
@@ -56,18 +72,18 @@ func (f *Factor) OnGPU(g kernel.GPU) error {
 	if err := solver.Factor(f); err != nil {
 		return err
 	} else if f.Routine == lapack.Orthogonalise {
-		if err := g.Launch(upperCode, kernel.GridFor(f.N*f.N), kernel.Pointer(f.V), kernel.Pointer(f.A), kernel.Int(f.M), kernel.Int(f.N)); err != nil {
+		if err := g.Launch(upperCode.of(f.Single), kernel.GridFor(f.N*f.N), kernel.Pointer(f.V), kernel.Pointer(f.A), kernel.Int(f.M), kernel.Int(f.N)); err != nil {
 			return err
 		}
 		return solver.Expand(f)
 	} else if !f.Routine.Solves() {
 		return nil
 	}
-	probe := f.B.From((f.RHS - 1) * f.M * kernel.CellSize)
+	probe := f.B.From((f.RHS - 1) * f.M * f.CellSize())
 	if err := solver.Substitute(f, probe, 1, true); err != nil {
 		return err
 	}
-	if err := (&Signs{Cells: probe, N: f.M}).OnGPU(g); err != nil {
+	if err := (&Change{Cells: probe, N: f.M, To: ToSign, Single: f.Single}).OnGPU(g); err != nil {
 		return err
 	}
 	return solver.Substitute(f, f.B, f.RHS, false)

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/lapack"
 	"github.com/spillway-engine/spillway/internal/memory"
 )
 
@@ -12,22 +13,26 @@ type Matrix struct {
 	View       kernel.View
 	Rows, Cols int64
 	Flipped    bool
+	// Single says that the cells are float32, as those of all matrices of a kernel then are.
+	Single bool
 }
 
 // ByColumn returns the packed, column-major matrix at the start of a buffer.
-func ByColumn(b memory.Buffer, rows, cols int64) Matrix {
-	return Matrix{kernel.View{Buffer: b, Stride: rows}, rows, cols, true}
+func ByColumn(b memory.Buffer, rows, cols int64, single bool) Matrix {
+	return Matrix{kernel.View{Buffer: b, Stride: rows}, rows, cols, true, single}
 }
 
 // T returns the transpose, which has the same cells.
-func (m Matrix) T() Matrix { return Matrix{m.View, m.Cols, m.Rows, !m.Flipped} }
+func (m Matrix) T() Matrix { return Matrix{m.View, m.Cols, m.Rows, !m.Flipped, m.Single} }
 
 // Part returns rows x cols cells, from the given row and column on. Neither size is zero.
 func (m Matrix) Part(row, col, rows, cols int64) Matrix {
 	if m.Flipped {
 		row, col = col, row
 	}
-	return Matrix{m.View.At(row, col), rows, cols, m.Flipped}
+	m.View.Buffer = m.View.Buffer.From((row*m.View.Stride + col) * lapack.Problem{Single: m.Single}.CellSize())
+	m.Rows, m.Cols = rows, cols
+	return m
 }
 
 // steps returns the distances in cells between rows, and between columns.
@@ -44,11 +49,11 @@ func (m Matrix) args() []kernel.Arg {
 	return []kernel.Arg{kernel.Pointer(m.View.Buffer), kernel.Int(down), kernel.Int(across)}
 }
 
-// onHost returns the function that finds a cell.
-func (m Matrix) onHost(h kernel.Host) func(row, col int64) *float64 {
-	cells := kernel.Cells(h, m.View.Buffer)
+// onHost returns the function that finds a cell of m.
+func onHost[T lapack.Float](h kernel.Host, m Matrix) func(row, col int64) *T {
+	cells := cellsOf[T](h, m.View.Buffer)
 	down, across := m.steps()
-	return func(row, col int64) *float64 { return &cells[row*down+col*across] }
+	return func(row, col int64) *T { return &cells[row*down+col*across] }
 }
 
 // AddProduct returns the kernel that adds a b to c.
@@ -57,7 +62,8 @@ func AddProduct(c, a, b Matrix, workspace memory.Buffer) *kernel.Gemm {
 		c, a, b = c.T(), b.T(), a.T()
 	}
 	return &kernel.Gemm{
-		M: c.Rows, N: c.Cols, K: a.Cols, A: a.View, B: b.View, C: c.View, TransA: a.Flipped, TransB: b.Flipped, Accumulate: true, Workspace: workspace,
+		M: c.Rows, N: c.Cols, K: a.Cols, A: a.View, B: b.View, C: c.View, TransA: a.Flipped, TransB: b.Flipped,
+		Accumulate: true, Single: c.Single, Workspace: workspace,
 	}
 }
 

@@ -6,9 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/lapack"
 	"github.com/spillway-engine/spillway/internal/memory"
 )
 
@@ -16,9 +15,9 @@ import (
 var triangleSource string
 
 var (
-	substituteCode = kernel.Load("substitute", triangleSource)
-	choleskyCode   = kernel.Load("cholesky", triangleSource)
-	upperCode      = kernel.Load("upper_triangle", triangleSource)
+	substituteCode = load("substitute", triangleSource)
+	choleskyCode   = load("cholesky", triangleSource)
+	upperCode      = load("upper_triangle", triangleSource)
 )
 
 // leafSide is SIDE in triangle.cu. Larger triangles are cut up, so that most of the work is in products.
@@ -63,11 +62,19 @@ func (s *Substitute) halves(yield func(kernel.Kernel) bool) {
 
 // OnHost implements [kernel.Kernel].
 func (s *Substitute) OnHost(h kernel.Host) error {
-	n := s.T.Rows
-	if n > leafSide {
+	if s.T.Rows > leafSide {
 		return eachOnHost(h, s.halves)
 	}
-	t, b := s.T.onHost(h), s.B.onHost(h)
+	if s.T.Single {
+		substitute(h, s, singles)
+	} else {
+		substitute(h, s, doubles)
+	}
+	return nil
+}
+
+func substitute[T lapack.Float](h kernel.Host, s *Substitute, v vectors[T]) {
+	n, t, b := s.T.Rows, onHost[T](h, s.T), onHost[T](h, s.B)
 	place := func(i int64) int64 {
 		if s.Upper {
 			return n - 1 - i
@@ -76,7 +83,7 @@ func (s *Substitute) OnHost(h kernel.Host) error {
 	}
 	const chunk = 64
 	kernel.Split(h, s.B.Cols, n*n/2, func(first, end int64) {
-		var x [leafSide][chunk]float64
+		var x [leafSide][chunk]T
 		for ; first < end; first += chunk {
 			for i := range n {
 				row, cells := place(i), x[i][:min(chunk, end-first)]
@@ -84,7 +91,7 @@ func (s *Substitute) OnHost(h kernel.Host) error {
 					cells[j] = *b(row, first+int64(j))
 				}
 				for k := range i {
-					floats.AddScaled(cells, -*t(row, place(k)), x[k][:len(cells)])
+					v.addScaled(cells, -*t(row, place(k)), x[k][:len(cells)])
 				}
 				for j := range cells {
 					if !s.Unit {
@@ -95,7 +102,6 @@ func (s *Substitute) OnHost(h kernel.Host) error {
 			}
 		}
 	})
-	return nil
 }
 
 // OnGPU implements [kernel.Kernel].
@@ -110,7 +116,7 @@ func (s *Substitute) OnGPU(g kernel.GPU) error {
 	}
 	const threadsOnColumn = 16
 	sizes := []kernel.Arg{kernel.Int(s.T.Rows), kernel.Int(s.B.Cols), kernel.Bool(s.Upper), kernel.Bool(s.Unit)}
-	return g.Launch(substituteCode, kernel.GridFor(s.B.Cols*threadsOnColumn), slices.Concat(s.T.args(), s.B.args(), sizes)...)
+	return g.Launch(substituteCode.of(s.T.Single), kernel.GridFor(s.B.Cols*threadsOnColumn), slices.Concat(s.T.args(), s.B.args(), sizes)...)
 }
 
 // Cholesky replaces the lower triangle of a column-major square by the factor of its negative, and leaves the rest undefined.
@@ -141,28 +147,35 @@ func (c *Cholesky) strips(yield func(kernel.Kernel) bool) {
 
 // OnHost implements [kernel.Kernel].
 func (c *Cholesky) OnHost(h kernel.Host) error {
-	n := c.A.Rows
-	if n > leafSide {
+	if c.A.Rows > leafSide {
 		return eachOnHost(h, c.strips)
 	}
-	cells := kernel.Cells(h, c.A.View.Buffer)
-	column := func(row, col int64) []float64 { return cells[col*c.A.View.Stride:][row:n] }
+	if c.A.Single {
+		cholesky(h, c, singles)
+	} else {
+		cholesky(h, c, doubles)
+	}
+	return nil
+}
+
+func cholesky[T lapack.Float](h kernel.Host, c *Cholesky, v vectors[T]) {
+	n, cells := c.A.Rows, cellsOf[T](h, c.A.View.Buffer)
+	column := func(row, col int64) []T { return cells[col*c.A.View.Stride:][row:n] }
 	for col := range n {
 		own := column(col, col)
-		floats.Scale(-1, own)
+		v.scale(-1, own)
 		for k := range col {
 			earlier := column(col, k)
-			floats.AddScaled(own, -earlier[0], earlier)
+			v.addScaled(own, -earlier[0], earlier)
 		}
 		if !(own[0] > 0) {
 			memory.View[int32](h.Bytes(c.Status))[0] = 1
 		}
-		own[0] = math.Sqrt(own[0])
+		own[0] = T(math.Sqrt(float64(own[0])))
 		for i := 1; i < len(own); i++ {
 			own[i] /= own[0]
 		}
 	}
-	return nil
 }
 
 // OnGPU implements [kernel.Kernel].
@@ -170,5 +183,5 @@ func (c *Cholesky) OnGPU(g kernel.GPU) error {
 	if c.A.Rows > leafSide {
 		return eachOnGPU(g, c.strips)
 	}
-	return g.Launch(choleskyCode, kernel.GridFor(1), append(c.A.args(), kernel.Int(c.A.Rows), kernel.Pointer(c.Status))...)
+	return g.Launch(choleskyCode.of(c.A.Single), kernel.GridFor(1), append(c.A.args(), kernel.Int(c.A.Rows), kernel.Pointer(c.Status))...)
 }
