@@ -52,9 +52,10 @@ type Library uint8
 
 // The kinds of library.
 const (
-	BLAS   Library = iota // matrix products: cuBLAS, CLBlast or OpenBLAS
-	LAPACK                // factorisations: cuSOLVER or OpenBLAS
-	DNN                   // convolutions: cuDNN
+	BLAS          Library = iota // matrix products: cuBLAS, CLBlast or OpenBLAS
+	LAPACK                       // factorisations: cuSOLVER or OpenBLAS
+	DNN                          // convolutions: cuDNN
+	EmulatingBLAS                // a BLAS that can multiply float64 on this card's matrix units for integers: cuBLAS from CUDA 13.0 update 2
 )
 
 // LibraryFinder looks for a device's libraries. Its type must be comparable, as [Info] is.

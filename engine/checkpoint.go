@@ -44,7 +44,7 @@ func (e *Engine) openSaver(ctx context.Context, opts RunOptions) (*interp.Saver,
 	}
 	info, rank := e.dev.Info(), 0
 	setup := interp.Setup{Release: release(), Device: fmt.Sprintf("%s with %d units", info.Name, info.Units), Ranks: 1, Single: e.single, Budget: e.budget, TileSize: e.tileSize}
-	setup.Rounds, setup.HostShare = e.asked.Precision == TF32, e.asked.HostShare
+	setup.Rounds, setup.Emulates, setup.HostShare = e.asked.Precision == TF32, e.asked.EmulateFloat64, e.asked.HostShare
 	if team := ranks.From(ctx); team != nil && team.Size() > 1 {
 		rank, setup.Ranks, setup.Split = team.Rank(), team.Size(), team.Split
 	}
@@ -72,6 +72,8 @@ func adopt(own *interp.Setup, saved interp.Setup, folder *checkpoint.Folder, opt
 		return folder.Refuse("it is of %d ranks that split from %d bytes, and this run has %d and %d", saved.Ranks, saved.Split, own.Ranks, own.Split)
 	case saved.Single != own.Single || saved.Rounds != own.Rounds:
 		return folder.Refuse("it has another precision")
+	case saved.Emulates != own.Emulates:
+		return folder.Refuse("it has another setting for emulating float64")
 	case recut && (saved.TileSize > own.Budget/tilesInBudget || sharesTiles(opts)):
 		return folder.Refuse("it needs tiles of %d bytes, and a budget of %d at least", saved.TileSize, saved.TileSize*tilesInBudget)
 	}

@@ -158,6 +158,7 @@ func TestACheckpointIsRefusedForAnythingButItsOwnRun(t *testing.T) {
 	refused(e.saving(plan+" ", options(2)), "another plan")
 	refused(e.saving(plan, options(3)), "other arguments")
 	refused(embedWith(t, engine.Config{Budget: 1 << 20, Precision: engine.Single}).saving(plan, options(2)), "precision")
+	refused(embedWith(t, engine.Config{Budget: 1 << 20, EmulateFloat64: true}).saving(plan, options(2)), "emulating float64")
 	cells[3999]++
 	refused(e.saving(plan, options(2)), "$Y has changed")
 	cells[3999]--

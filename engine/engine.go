@@ -75,6 +75,9 @@ type Config struct {
 	TileSize int64
 	// Precision is Double by default.
 	Precision Precision
+	// EmulateFloat64 lets cuBLAS multiply large matrices of float64 on the matrix units for integers, where it expects that to be faster.
+	// Results agree to rounding, and its workspace is within the budget. Where that cannot be, each run gives a notice and goes on without it.
+	EmulateFloat64 bool
 	// Unpacked keeps every tile as it is. By default, tiles that memory is short for are packed without loss
 	// if that saves a quarter of their bytes. No bit of a result depends on it.
 	Unpacked bool
@@ -96,6 +99,9 @@ type Engine struct {
 	single   bool
 	spillDir string
 	asked    Config // as given to New, for the sizes that were left to their defaults
+
+	// cannotEmulate says why float64 is not emulated, if that was asked for.
+	cannotEmulate string
 
 	// The manager's methods, made once.
 	reserveDisk diskshare.Reserver
@@ -136,6 +142,9 @@ func New(dev device.Device, cfg Config) (*Engine, error) {
 		reserveDisk: manager.ReserveDisk, reserveHost: manager.ReserveHost,
 	}
 	e.leftovers, _ = lru.New[weak.Pointer[ir.Program], *sync.Pool](mostPlans) // fails only for a size of 0
+	if cfg.EmulateFloat64 {
+		e.cannotEmulate = emulationObstacle(dev.Info(), e.budget)
+	}
 	if named, ok := cfg.Policy.(fmt.Stringer); ok {
 		e.policy = named.String()
 	}
@@ -158,8 +167,21 @@ func New(dev device.Device, cfg Config) (*Engine, error) {
 func (e *Engine) settings(dev device.Device, manager *gpuobject.Manager) exec.Config {
 	return exec.Config{
 		Device: dev, Manager: manager, Budget: e.budget, TileSize: e.tileSize, Single: e.single, Rounds: e.asked.Precision == TF32,
-		Unpacked: e.asked.Unpacked, HostShare: e.asked.HostShare,
+		Unpacked: e.asked.Unpacked, HostShare: e.asked.HostShare, Emulates: e.asked.EmulateFloat64 && e.cannotEmulate == "",
 	}
+}
+
+// emulationObstacle returns why a device cannot emulate float64 within a budget, or nothing if it can.
+func emulationObstacle(info device.Info, budget int64) string {
+	switch {
+	case info.Features.API != device.CUDA:
+		return "only cuBLAS does that, and " + info.ID + " does not use it"
+	case !info.Features.Has(device.EmulatingBLAS):
+		return "that needs the cuBLAS of CUDA 13.0 update 2 or later, and a card of compute capability 8.0 or more"
+	case budget < exec.LeastEmulatingBudget:
+		return "its workspace needs a budget of 2 GiB or more"
+	}
+	return ""
 }
 
 func (e *Engine) checkSizes(hostBudget int64) error {

@@ -112,6 +112,9 @@ func (e *Engine) interpret(ctx context.Context, r *run, plan *plans.Plan, opts R
 	}
 	cfg := e.settings(e.dev, e.manager)
 	cfg.Activity, cfg.Name = r.activity, plan.Name()
+	if e.cannotEmulate != "" && opts.Notice != nil {
+		opts.Notice("float64 is not emulated: " + e.cannotEmulate)
+	}
 	saver, err := e.openSaver(ctx, opts)
 	if err != nil {
 		return err

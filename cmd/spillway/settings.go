@@ -27,7 +27,7 @@ type runFlags struct {
 	hostBudget, diskBudget, tile sizeFlag
 	precision                    precisionFlag
 	hostShare                    shareFlag
-	pack                         bool
+	pack, emulate                bool
 	spillDir                     string
 	lib                          []string
 
@@ -48,6 +48,7 @@ func (f *runFlags) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&f.spillDir, "spill-dir", "", "the `DIR` to spill into (default the folder for temporary files)")
 	flags.Var(&f.tile, "tile", "most bytes in one tile of a matrix (default from the budget)")
 	flags.Var(&f.precision, "precision", "double; single to keep dense matrices in half the bytes; or tf32 to also let large products round their factors")
+	flags.BoolVar(&f.emulate, "emulate-float64", false, "let cuBLAS multiply large matrices of float64 with integers, which suits a card that is slow at float64")
 	flags.BoolVar(&f.pack, "pack", true, "pack tiles without loss when memory is short")
 	flags.Var(&f.hostShare, "host-share", "the part, from 0 to 1, of the tiles beyond a card's budget that the host computes (default from the cores)")
 	flags.StringArrayVar(&f.lib, "lib", nil, "a `DIR` with source() files and builtin/NAME.dml; repeatable (default $SYSTEMDS_ROOT/scripts)")
@@ -67,7 +68,7 @@ func (f *runFlags) config(info device.Info, free int64, ranks int) engine.Config
 	return engine.Config{
 		Budget: f.budget.of(free), HostBudget: int64(f.hostBudget), DiskBudget: int64(f.diskBudget), SpillDir: f.spillDir,
 		Policy: f.policy.policy, TileSize: int64(f.tile), Precision: engine.Precision(f.precision),
-		Unpacked: !f.pack, HostShare: f.hostShare.of(cores),
+		EmulateFloat64: f.emulate, Unpacked: !f.pack, HostShare: f.hostShare.of(cores),
 	}
 }
 

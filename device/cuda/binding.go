@@ -66,6 +66,7 @@ const (
 	cublasCreate
 	cublasDestroy
 	cublasSetMathMode
+	cublasSetMantissaControl // is never called: a cuBLAS that has it can emulate float64
 	cublasSgemm
 	cublasSetStream
 	cublasSetWorkspace
@@ -129,22 +130,24 @@ var symbols = [functionCount]string{
 	cuGraphExecDestroy:             "cuGraphExecDestroy",
 	cuGraphLaunch:                  "cuGraphLaunch",
 
-	cublasCreate:       "cublasCreate_v2",
-	cublasDestroy:      "cublasDestroy_v2",
-	cublasSetMathMode:  "cublasSetMathMode",
-	cublasSgemm:        "cublasSgemm_v2",
-	cublasSetStream:    "cublasSetStream_v2",
-	cublasSetWorkspace: "cublasSetWorkspace_v2",
-	cublasDsyrk:        "cublasDsyrk_v2",
-	cublasStrsm:        "cublasStrsm_v2",
-	cublasDtrsm:        "cublasDtrsm_v2",
-	cublasDgemm:        "cublasDgemm_v2",
+	cublasCreate:             "cublasCreate_v2",
+	cublasDestroy:            "cublasDestroy_v2",
+	cublasSetMathMode:        "cublasSetMathMode",
+	cublasSetMantissaControl: "cublasSetFixedPointEmulationMantissaControl",
+	cublasSgemm:              "cublasSgemm_v2",
+	cublasSetStream:          "cublasSetStream_v2",
+	cublasSetWorkspace:       "cublasSetWorkspace_v2",
+	cublasDsyrk:              "cublasDsyrk_v2",
+	cublasStrsm:              "cublasStrsm_v2",
+	cublasDtrsm:              "cublasDtrsm_v2",
+	cublasDgemm:              "cublasDgemm_v2",
 }
 
 // Constants of cuda.h and cublas_api.h.
 const (
-	cublasDefaultMath = 0
-	cublasTF32Math    = 3
+	cublasDefaultMath  = 0
+	cublasEmulatedMath = 8
+	cublasTF32Math     = 3
 
 	streamNonBlocking    = 1
 	eventDefault         = 0
@@ -184,6 +187,7 @@ const (
 // library makes the calls.
 type library interface {
 	call(fn function, args []uintptr) status
+	has(fn function) bool
 }
 
 // compileFunc turns CUDA C into an image for one card.
@@ -214,11 +218,13 @@ func (n *native) call(fn function, args []uintptr) status {
 	return status(dynlib.Call(n[fn], args...))
 }
 
+func (n *native) has(fn function) bool { return n[fn] != 0 }
+
 func bind(lib *dynlib.Library, first, last function) (library, error) {
 	var n native
 	for fn := first; fn <= last; fn++ {
 		var err error
-		if n[fn], err = lib.Symbol(symbols[fn]); err != nil && fn != cuFuncGetParamInfo && fn != cuGraphAddDependencies {
+		if n[fn], err = lib.Symbol(symbols[fn]); err != nil && fn != cuFuncGetParamInfo && fn != cuGraphAddDependencies && fn != cublasSetMantissaControl {
 			return nil, err
 		}
 	}

@@ -50,8 +50,27 @@ func (c *caller) Gemm(p *kernel.Gemm) error {
 	if err := c.gpu.blas.open(c); err != nil {
 		return err
 	}
+	if p.Emulates && c.gpu.blas.lib.has(cublasSetMantissaControl) {
+		return c.emulate(p)
+	}
 	checked, err := c.gpu.product(p)
 	if err == nil {
+		c.commands = append(c.commands, command{product: checked})
+	}
+	return err
+}
+
+// emulate queues p in pieces for which its workspace is enough. With too little, cuBLAS would allocate its own.
+func (c *caller) emulate(p *kernel.Gemm) error {
+	pieces, err := p.Pieces(func(q *kernel.Gemm) (bool, error) {
+		return kernel.EmulationWorkspace(q.M, q.N, q.K)+workspaceAlignment <= p.Workspace.Size, nil
+	})
+	for _, piece := range pieces {
+		checked, err := c.gpu.product(piece)
+		if err != nil {
+			return err
+		}
+		checked.mode, checked.upper = cublasEmulatedMath, false // the bound on the workspace is for a general product
 		c.commands = append(c.commands, command{product: checked})
 	}
 	return err

@@ -43,15 +43,20 @@ func (c card) capability() string { return fmt.Sprintf("%d.%d", c.major, c.minor
 type libraries struct {
 	system *system
 	newest int
+	// emulates reports a card on which cuBLAS can emulate float64.
+	emulates bool
 }
 
 func (l libraries) Has(kind device.Library) bool {
-	if !l.hasBLAS() { // which the others need too
+	blas := l.firstBLAS()
+	if blas == nil { // which the others need too
 		return false
 	}
 	var err error
 	switch kind {
 	case device.BLAS:
+	case device.EmulatingBLAS:
+		return l.emulates && blas.has(cublasSetMantissaControl)
 	case device.LAPACK:
 		_, err = dynlib.OpenCuSOLVER(l.newest)
 	case device.DNN:
@@ -62,13 +67,14 @@ func (l libraries) Has(kind device.Library) bool {
 	return err == nil
 }
 
-func (l libraries) hasBLAS() bool {
-	for _, err := range l.system.blas(l.newest) {
+// firstBLAS returns nil if no cuBLAS loads.
+func (l libraries) firstBLAS() library {
+	for lib, err := range l.system.blas(l.newest) {
 		if err == nil {
-			return true
+			return lib
 		}
 	}
-	return false
+	return nil
 }
 
 // newestToolkit returns the latest major release of CUDA that works on both driver and card.
@@ -138,7 +144,7 @@ func (sys *system) card(ordinal int) (card, error) {
 	found.features.SharedBytes = int64(attribute(attributeSharedOptIn))
 	found.features.Float64Ratio = attribute(attributeFloat64Ratio)
 	found.features.HostMemory = attribute(attributeIntegrated) != 0
-	found.features.Libraries = libraries{sys, found.newestToolkit()}
+	found.features.Libraries = libraries{sys, found.newestToolkit(), found.major >= 8}
 	name := make([]byte, 256)
 	if err == nil {
 		err = c.call(cuDeviceGetName, c.hold(name), uintptr(len(name)), handle)

@@ -30,6 +30,9 @@ const (
 
 // Fake is a driver and a cuBLAS written in Go. Its streams really run beside each other and the host.
 type Fake struct {
+	// OldBLAS cannot emulate float64. Modes is what cuBLAS's math mode has been set to.
+	OldBLAS bool
+	Modes   []uintptr
 	// Set these before Open.
 	Cards, Version  int
 	NoBLAS, NoPeers bool
@@ -109,6 +112,10 @@ func (f *Fake) system() *system {
 type brokenBLAS struct{}
 
 func (brokenBLAS) call(function, []uintptr) status { return 1 }
+
+func (brokenBLAS) has(function) bool { return true }
+
+func (f *Fake) has(fn function) bool { return fn != cublasSetMantissaControl || !f.OldBLAS }
 
 func (f *Fake) Open(ordinal int) (device.Device, error) { return f.system().open(ordinal) }
 
@@ -321,6 +328,8 @@ func (f *Fake) onCode(fn function, a []uintptr) status {
 		}
 		run := f.functions[a[0]]
 		return f.enqueue(a[8], func() { run(words) })
+	case cublasSetMathMode:
+		f.Modes = append(f.Modes, a[1])
 	case cublasSetStream:
 		f.blas.stream, f.blas.workspace = a[1], 0
 	case cublasSetWorkspace:

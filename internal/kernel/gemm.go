@@ -28,6 +28,8 @@ type Gemm struct {
 	Upper bool
 	// Single says that all three matrices, and the arithmetic, are float32. Rounds then lets matrix units round the factors to TF32.
 	Single, Rounds bool
+	// Emulates lets the vendor's BLAS multiply float64 as integers. The workspace is then more than [EmulationWorkspace] gives for a single term.
+	Emulates bool
 	// Workspace is for the vendor's BLAS. With less than [MinGemmWorkspace], a GPU runs our own kernel.
 	Workspace memory.Buffer
 	// Processor, if it is set and has matrix units, runs a product that is [Gemm.Small] without the BLAS.

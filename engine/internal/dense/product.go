@@ -179,7 +179,8 @@ func (m *multiplication) leaveBehind(c tile.Rect) {
 
 func (m *multiplication) gemm(c tile.Rect, at, k int64) {
 	t := m.r.NewTask()
-	workspace, left := t.Workspace(m.r.GemmWorkspace()), m.a.locate(c.Row, at, t.Read)
+	bytes, emulates := m.r.ProductWorkspace(c.Rows, c.Cols, k, m.c.cells == matrix.Float32)
+	workspace, left := t.Workspace(bytes), m.a.locate(c.Row, at, t.Read)
 	right, upper := left, m.onDiagonal()
 	if !upper {
 		right = m.b.locate(at, c.Col, t.Read)
@@ -188,7 +189,7 @@ func (m *multiplication) gemm(c tile.Rect, at, k int64) {
 	t.Queue(func(l *gpuobject.Lease) {
 		p := &kernel.Gemm{
 			M: c.Rows, N: c.Cols, K: k, TransA: m.a.flip, TransB: m.b.flip, Accumulate: at > 0, Upper: upper,
-			Single: m.c.cells == matrix.Float32, Rounds: m.rounds,
+			Single: m.c.cells == matrix.Float32, Rounds: m.rounds, Emulates: emulates,
 			A: left.in(l), B: right.in(l), C: result.in(l), Workspace: workspace.In(l), Processor: m.r.Processor,
 		}
 		if m.r.Launch(p, c.Cells()+k*(c.Rows+c.Cols)); upper && at+k == m.depth {

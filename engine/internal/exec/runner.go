@@ -31,6 +31,8 @@ type Config struct {
 	Budget, TileSize int64
 	// Single keeps dense matrices of several rows and columns as float32, and Rounds lets their products round the factors to TF32.
 	Single, Rounds bool
+	// Emulates lets the BLAS emulate large products of float64, which it can, in a budget of [LeastEmulatingBudget] or more.
+	Emulates bool
 	// Unpacked keeps all tiles plain.
 	Unpacked bool
 	// HostShare is the part of the tiles that do not fit which the host's cores take in the lightest passes.

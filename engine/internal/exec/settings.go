@@ -29,6 +29,7 @@ type Settings struct {
 	Budget, TileCells int64
 	// These are as in [Config], but Rounds is set only where the device has the matrix units.
 	Single, Rounds, Unpacked bool
+	Emulates                 bool
 	// SingleGain is about how many times as fast the device's BLAS multiplies the run's float32 as float64, if that is much. Else it is 0.
 	SingleGain int64
 	HostShare  float64
@@ -58,7 +59,8 @@ func settingsOf(cfg Config) Settings {
 	}
 	return Settings{
 		Processor: p, Budget: cfg.Budget, TileCells: tile.FloorPow2(cfg.TileSize / kernel.CellSize),
-		Single: cfg.Single, Rounds: cfg.Rounds, SingleGain: gain, Unpacked: cfg.Unpacked, HostShare: cfg.HostShare, maxAlloc: info.MaxAlloc,
+		Emulates: cfg.Emulates && cfg.Budget >= LeastEmulatingBudget,
+		Single:   cfg.Single, Rounds: cfg.Rounds, SingleGain: gain, Unpacked: cfg.Unpacked, HostShare: cfg.HostShare, maxAlloc: info.MaxAlloc,
 	}
 }
 

@@ -55,6 +55,7 @@ type Setup struct {
 	Ranks            int
 	Split            int64
 	Single, Rounds   bool
+	Emulates         bool
 	Budget, TileSize int64
 	HostShare        float64
 }
