@@ -134,6 +134,7 @@ func checkConvolutionsOnUnits(r realRig) {
 	for _, s := range []conv.Slide{
 		{Sweep: layer, Images: 30, Filters: 17},
 		{Sweep: conv.Sweep{Channels: 17, Height: 5, Width: 4, Rows: 3, Cols: 3, StrideH: 1, StrideW: 1, PadW: 2}, Images: 2, Filters: 15},
+		{Sweep: conv.Sweep{Channels: 58, Height: 3, Width: 3, Rows: 3, Cols: 3, StrideH: 1, StrideW: 1}, Images: 1, Filters: 35},
 	} {
 		s.OutH, s.OutW, s.Arithmetic = s.OutHeight(), s.OutWidth(), r.arithmetic
 		images, filters := integers(s.Images*s.Channels*s.Height*s.Width, -9, 9), integers(s.Filters*s.Channels*s.Rows*s.Cols, -3, 3)

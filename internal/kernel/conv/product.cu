@@ -56,7 +56,4 @@ struct Convolution {
   }
 };
 
-BOUNDED_KERNEL(256, 2) convolution(IN_PLACE Convolution p) {
-  AWAIT_EARLIER();
-  multiply_in_warps(p);
-}
+BOUNDED_KERNEL(256, 2) convolution(IN_PLACE Convolution p) { multiply_in_warps(p); }

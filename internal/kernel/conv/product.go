@@ -68,10 +68,16 @@ const longSum, stretchTerms = 1024, 256
 
 func (s *Slide) tiling(p product) tiling {
 	t := tiling{tm: min(kernel.CeilDiv(p.rows, 16), 2), wn: 2, spread: s.Op == ConvolveData && s.StrideH*s.StrideW > 1, arithmetic: s.Arithmetic}
-	if s.Op == ConvolveFilter {
+	switch terms := p.terms.count(); {
+	case s.Op == ConvolveFilter:
 		t.wn = 1
-	} else if p.terms.count() < 128 {
+	case terms < 128:
 		t.wn = 8
+	case terms >= 512 && s.Arithmetic.Single():
+		// Sums of float32 leave registers for twice the rows, unless they are summed in stretches.
+		if t.wn = 1; kernel.CeilDiv(p.rows, 32)%2 == 0 && terms <= 8*longSum {
+			t.tm = 4
+		}
 	}
 	return t
 }
@@ -86,7 +92,7 @@ func (t tiling) code() *kernel.Code {
 	code, ok := productCodes.Load(t)
 	if !ok {
 		head := fmt.Sprintf("enum { TM = %d, WN = %d, SPREAD = %t, STRETCH = %d };\n", t.tm, t.wn, t.spread, t.stretch)
-		code, _ = productCodes.LoadOrStore(t, awaiting(kernel.Generated("convolution", head+t.arithmetic.Source()+warpsSource+productSource)))
+		code, _ = productCodes.LoadOrStore(t, kernel.Generated("convolution", head+t.arithmetic.Source()+warpsSource+productSource))
 	}
 	return code.(*kernel.Code)
 }

@@ -119,7 +119,6 @@ FUNCTION Real number_of(Slide s, i64 y, i64 x) {
 
 // MAX_POOL, AVG_POOL and LOCATE.
 KERNEL pool(Real* dst, const Real* image, const Real* maxima, Slide s) {
-  AWAIT_EARLIER();
   const int planes = (int)(s.images * s.channels), pixels = (int)(s.height * s.width), places = (int)(s.out_h * s.out_w);
   FOR_EACH(i, (i64)((planes - 1) / PLANES + 1) * places) {
     const Place p = place_of(i, 1, s.out_h, s.out_w);
@@ -162,7 +161,6 @@ KERNEL pool(Real* dst, const Real* image, const Real* maxima, Slide s) {
 
 // AVG_SPREAD and ROUTE.
 KERNEL unpool(Real* dst, const Real* out, const Real* winners, Slide s) {
-  AWAIT_EARLIER();
   const int planes = (int)(s.images * s.channels), pixels = (int)(s.height * s.width), places = (int)(s.out_h * s.out_w);
   FOR_EACH(i, (i64)((planes - 1) / PLANES + 1) * pixels) {
     const Place p = place_of(i, 1, s.height, s.width);
@@ -208,7 +206,6 @@ KERNEL copy_box(void* dst, const Real* src, i64 to_single, i64 unpack, i64 first
 
 // Adds up the parts of a convolution whose terms several blocks have shared.
 KERNEL add_parts(Real* dst, const Real* parts, i64 count, i64 cells, i64 accumulate) {
-  AWAIT_EARLIER();
   FOR_EACH(i, cells) {
     Real sum = accumulate ? dst[i] : 0;
 #pragma unroll 16

@@ -92,14 +92,9 @@ func load(entry string, single bool) *kernel.Code {
 func loadCodes(single bool) *codes {
 	return &codes{
 		convolve: [...]*kernel.Code{load("convolve", single), load("convolve_data", single), load("convolve_filter", single)},
-		pool:     awaiting(load("pool", single)), unpool: awaiting(load("unpool", single)),
-		copyBox: load("copy_box", single), addParts: awaiting(load("add_parts", single)),
+		pool:     load("pool", single), unpool: load("unpool", single),
+		copyBox: load("copy_box", single), addParts: load("add_parts", single),
 	}
-}
-
-func awaiting(code *kernel.Code) *kernel.Code {
-	code.Awaits = true
-	return code
 }
 
 func codesOf(single bool) *codes {
