@@ -86,9 +86,15 @@ func leastSquares(m *machine, a, b *flow.Node) (x *flow.Node, independent bool, 
 	noise := g.Map(cell.Mul, g.Reduce(kernel.Max, op.All, s), g.Const(rounding))
 	kept := g.Map(cell.Greater, s, noise)
 	rank, err := g.Value(g.Reduce(kernel.Sum, op.All, kept))
-	coordinates := g.Map(cell.Div, g.MatMul(g.Transpose(u), g.Slice(both, 0, d, d, b.Cols())), s)
-	x = g.MatMul(v, g.Map(cell.IfElse, kept, coordinates, g.Const(0)))
-	return g.Map(cell.Mul, x, g.Transpose(scales)), g.Assume("the columns of this system are independent") || rank == float64(d), err
+	weights := func(along *flow.Node) *flow.Node {
+		return g.Map(cell.Mul, g.MatMul(v, g.Map(cell.IfElse, kept, g.Map(cell.Div, along, s), g.Const(0))), g.Transpose(scales))
+	}
+	if x = weights(g.MatMul(g.Transpose(u), g.Slice(both, 0, d, d, b.Cols()))); flow.IsSingle(r) {
+		// Rounding the factors has cost digits in proportion to b. This step's error is in proportion to what the fit misses.
+		descent := g.MatMul(g.Transpose(a), g.Map(cell.Sub, b, g.MatMul(a, x)))
+		x = g.Map(cell.Add, x, weights(g.Map(cell.Div, g.MatMul(g.Transpose(v), g.Map(cell.Mul, descent, g.Transpose(scales))), s)))
+	}
+	return x, g.Assume("the columns of this system are independent") || rank == float64(d), err
 }
 
 // panelCells is about how much of a tall matrix is factorised at once.
