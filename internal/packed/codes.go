@@ -2,10 +2,7 @@ package packed
 
 import (
 	"math"
-	"slices"
 	"sync/atomic"
-
-	"github.com/spillway-engine/spillway/internal/memory"
 )
 
 // field returns a field of a column, from a packed section or its table.
@@ -145,21 +142,5 @@ func Words[T uint32 | uint64](c *Coders, dst []T, section []uint64, first int64)
 		if bit, col = bit+k.width, col+1; col == len(c.columns) {
 			col = 0
 		}
-	}
-}
-
-// Values is [Words] for the cells' values.
-func (c *Coders) Values(dst []float64, section []uint64, first int64) {
-	t := c.columns[0].Type
-	if t == Float64 {
-		Words(c, memory.View[uint64](memory.Bytes(dst)), section, first)
-		return
-	}
-	var scratch [4 * leastLanes]uint32
-	for run := range slices.Chunk(dst, len(scratch)) {
-		words := scratch[:len(run)]
-		Words(c, words, section, first)
-		t.widen(run, memory.Bytes(words))
-		first += int64(len(run))
 	}
 }

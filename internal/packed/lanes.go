@@ -8,10 +8,12 @@ import (
 )
 
 // lanes is what a processor's vector units need to decode a run of neighbouring cells, which is one row or several. Each field
-// has an entry for each cell, and the fields follow each other. They give decimals as float64, and mark any other cell.
+// has an entry for each cell, and the fields follow each other. They give decimals and float32 as float64, and mark any other cell.
 type lanes struct {
 	fields []uint64
 	count  int
+	// singles says that some column has the rule for float32.
+	singles bool
 }
 
 const (
@@ -20,36 +22,44 @@ const (
 	laneEscapes
 	laneBase // less 2^52, as float64
 	lanePower
-	laneInverse
+	laneInverse // see [coder.laneInverse]
 	laneFields
 
-	// marked stands for a cell that is left to do. No decimal has these bits.
+	// marked stands for a cell that is left to do. No cell that they give has these bits.
 	marked = math.MaxUint64
 	// leastLanes keeps a run long beside the cost of a call.
 	leastLanes = 256
 )
+
+// laneInverse returns the inverse of the power, or a negative number to tell the vector units that the rule is that for float32.
+func (c *coder) laneInverse() float64 {
+	if c.rule == singleRule {
+		return -1
+	}
+	return c.inverse
+}
 
 // runLength returns the cells in a run of whole rows.
 func runLength(cols int) int { return (leastLanes + cols - 1) / cols * cols }
 
 func (l *lanes) of(c *Coders) {
 	cols := len(c.columns)
-	l.count = runLength(cols)
+	l.count, l.singles = runLength(cols), false
 	l.fields = append(l.fields[:0], make([]uint64, laneFields*l.count)...)
 	var bit int64
 	for i := range l.count {
 		k := &c.columns[i%cols]
 		escapes := k.escapes
-		if k.rule >= singleRule || k.width > 50 || max(k.base, -k.base) > 1<<51 {
+		if k.rule == rawRule || k.width > 50 || max(k.base, -k.base) > 1<<51 {
 			escapes = math.MaxInt64
 		}
 		for f, word := range [...]uint64{
 			laneBit: uint64(bit), laneMask: k.mask & (1<<50 - 1), laneEscapes: escapes,
-			laneBase: math.Float64bits(float64(k.base) - 1<<52), lanePower: math.Float64bits(k.power), laneInverse: math.Float64bits(k.inverse),
+			laneBase: math.Float64bits(float64(k.base) - 1<<52), lanePower: math.Float64bits(k.power), laneInverse: math.Float64bits(k.laneInverse()),
 		} {
 			l.fields[f*l.count+i] = word
 		}
-		bit += k.width
+		bit, l.singles = bit+k.width, l.singles || k.rule == singleRule
 	}
 }
 
@@ -65,7 +75,7 @@ func decode[T uint32 | uint64](c *Coders, dst []T, section []uint64, first int64
 			run = memory.View[uint64](memory.Bytes(dst[:min(len(dst), l.count-at)]))
 		}
 		done := len(run) &^ 3
-		left := done > 0 && decodeLanes(run[:done], section, start, l.fields[at:], l.count)
+		left := done > 0 && decodeLanes(run[:done], section, start, l.fields[at:], l.count, l.singles)
 		narrow(t, dst, memory.View[float64](memory.Bytes(run[:done])))
 		for i := done; i < len(run); i++ {
 			run[i] = marked

@@ -1,9 +1,12 @@
+#include "go_asm.h"
 #include "textflag.h"
+
+#define EACH_LANE(word, x, y) MOVQ $word, AX; VMOVQ AX, x; VPBROADCASTQ x, y
 
 #define BYTE_OF(lane, to) MOVQ lane(R8), to; ADDQ R12, to; SHRQ $3, to
 
-// func decodeLanes(dst, section []uint64, start int64, fields []uint64, count int) bool
-TEXT ·decodeLanes(SB), NOSPLIT, $0-89
+// func decodeLanes(dst, section []uint64, start int64, fields []uint64, count int, singles bool) bool
+TEXT ·decodeLanes(SB), NOSPLIT, $0-97
 	MOVQ         dst_base+0(FP), DI
 	MOVQ         dst_len+8(FP), CX
 	MOVQ         section_base+24(FP), SI
@@ -17,6 +20,10 @@ TEXT ·decodeLanes(SB), NOSPLIT, $0-89
 	VMOVQ        AX, X12
 	VPBROADCASTQ X12, Y12
 	VPXOR        Y13, Y13, Y13
+	VPXOR        Y14, Y14, Y14
+	EACH_LANE(0x8000000000000000, X8, Y8)
+	EACH_LANE((0x4330000000000000+const_singleOffset), X9, Y9)
+	MOVBQZX      singles+88(FP), R13
 	MOVQ         fields_base+56(FP), R8  // the first three fields
 	MOVQ         count+80(FP), DX
 	SHLQ         $3, DX
@@ -43,8 +50,21 @@ next:
 	VADDPD       (R9), Y3, Y3            // the integers
 	VMOVUPD      (R9)(DX*2), Y5
 	VMULPD       Y5, Y3, Y6              // from here as in quotient
+	VMOVAPD      Y3, Y7
 	VFNMADD231PD (R9)(DX*1), Y6, Y3
 	VFMADD231PD  Y5, Y3, Y6
+	TESTQ        R13, R13
+	JZ           store
+	VANDNPD      Y7, Y8, Y0              // from here as in cell
+	VADDPD       Y9, Y0, Y0
+	VPSLLQ       $const_singleShift, Y0, Y0
+	VANDPD       Y7, Y8, Y1
+	VORPD        Y1, Y0, Y0
+	VCMPPD       $0x04, Y14, Y7, Y1
+	VANDPD       Y1, Y0, Y0
+	VBLENDVPD    Y5, Y0, Y6, Y6
+
+store:
 	VPOR         Y4, Y6, Y6
 	VPOR         Y4, Y13, Y13
 	VMOVDQU      Y6, (DI)
@@ -54,14 +74,12 @@ next:
 	SUBQ         $4, CX
 	JG           next
 	VPTEST       Y13, Y13
-	SETNE        ret+88(FP)
+	SETNE        ret+96(FP)
 	VZEROUPPER
 	RET
 
-#define EACH_LANE(word, x, y) MOVQ $word, AX; VMOVQ AX, x; VPBROADCASTQ x, y
-
-// func encodeLanes(dst []int64, cells, power, inverse []float64, single bool)
-TEXT ·encodeLanes(SB), NOSPLIT, $0-97
+// func encodeLanes(dst []int64, cells, power, inverse []float64, narrow, singles bool)
+TEXT ·encodeLanes(SB), NOSPLIT, $0-98
 	MOVQ dst_base+0(FP), DI
 	MOVQ dst_len+8(FP), CX
 	MOVQ cells_base+24(FP), SI
@@ -70,7 +88,11 @@ TEXT ·encodeLanes(SB), NOSPLIT, $0-97
 	EACH_LANE(0x4338000000000000, X10, Y10) // 1.5 times 2^52: adding it rounds, and leaves the integer in the low bits
 	EACH_LANE(0x4320000000000000, X11, Y11) // 2^51, below which that holds
 	EACH_LANE(0x8000000000000000, X12, Y12) // the sign's bit, and unsure
-	MOVB single+96(FP), DX
+	EACH_LANE(const_singleOffset, X8, Y8)
+	EACH_LANE((255<<23), X9, Y9)            // the integer of an infinity
+	VPXOR Y13, Y13, Y13
+	MOVB narrow+96(FP), DX
+	MOVB singles+97(FP), R10
 	XORQ BX, BX
 
 next:
@@ -95,6 +117,25 @@ compare:
 	VPCMPEQQ     Y0, Y6, Y6
 	VPAND        Y4, Y6, Y6
 	VBLENDVPD    Y6, Y5, Y12, Y5
+	TESTB        R10, R10
+	JZ           store
+	VANDNPD      Y0, Y12, Y3        // from here as in integer
+	VPSRLQ       $const_singleShift, Y3, Y4
+	VPSLLQ       $const_singleShift, Y4, Y6
+	VPCMPEQQ     Y3, Y6, Y6         // no bit is lost
+	VPSUBQ       Y8, Y4, Y4
+	VPCMPGTQ     Y13, Y4, Y7
+	VPAND        Y7, Y6, Y6
+	VPCMPGTQ     Y4, Y9, Y7
+	VPAND        Y7, Y6, Y6         // and it is in range
+	VPSUBQ       Y4, Y13, Y7
+	VBLENDVPD    Y0, Y7, Y4, Y4     // with its sign
+	VBLENDVPD    Y6, Y4, Y12, Y4
+	VPCMPEQQ     Y13, Y0, Y7
+	VPANDN       Y4, Y7, Y4         // 0 stands for itself
+	VBLENDVPD    Y2, Y4, Y5, Y5
+
+store:
 	VMOVDQU      Y5, (DI)(BX*8)
 	ADDQ         $4, BX
 	CMPQ         BX, CX
