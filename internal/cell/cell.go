@@ -180,7 +180,9 @@ func quotient[T float32 | float64](a, b T) T {
 	return 0
 }
 
-func remainder[T float32 | float64](a, b T) T { return a - T(T(math.Trunc(float64(a/b)))*b) }
+func remainder[T float32 | float64](a, b T) T {
+	return a - T(T(math.Trunc(float64(a/b)))*b) //nolint:unconvert // it rounds the product, which Go might otherwise fuse
+}
 
 func choose(test, yes, no float64) float64 {
 	if test != 0 {
