@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"path"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -35,6 +36,19 @@ func TestWorkloadsInSinglePrecision(t *testing.T) {
 	}
 }
 
+func TestEverydayWorkloadsInSinglePrecision(t *testing.T) {
+	if testing.Short() {
+		t.Skip("twenty programs take too long")
+	}
+	for _, w := range everydayResults(t) {
+		t.Run(path.Base(w.name), func(t *testing.T) {
+			out, err := workloads.Run(t.Context(), newSingleEngine(t, 256*mib), w.name, w.arguments)
+			require.NoError(t, err)
+			require.InEpsilon(t, w.result, out.Result, 1e-5)
+		})
+	}
+}
+
 func TestSinglePrecisionHalvesTheMemory(t *testing.T) {
 	out, err := workloads.Run(t.Context(), newSingleEngine(t, 6*mib), "cg", "rows=4096 cols=256 iters=2") // 8 MiB in float64
 	require.NoError(t, err)
@@ -58,4 +72,23 @@ print(sum(cumsum(matrix(1, rows=3000, cols=2))) + " " + sum(solve(M, M %*% matri
 		// NumPy gives these for float32(0.1) and float32(0.1) / float32(3).
 		require.Equal(t, "0.10000000149011612\n0.03333333507180214\n1.6777219E7\n1.0 1.0\n9003000.0 2.0\n", printed)
 	}
+}
+
+// One row is a vector, a few are a small product, and many go through a pass.
+func TestARowsScoreDoesNotDependOnTheRowsBesideIt(t *testing.T) {
+	printed, _ := run(t, newSingleEngine(t, 16*mib), parse(t, `
+X = rand(rows=9000, cols=130, min=-1, max=1, seed=1)
+W = rand(rows=130, cols=12, min=-0.3, max=0.3, seed=2)
+score = function(Matrix[Double] X, Matrix[Double] W) return (Matrix[Double] P) {
+  Z = X %*% W
+  P = exp(Z - rowMaxs(Z))
+  P = P / rowSums(P)
+}
+all = score(X, W)
+for (i in 0:3) {
+  n = 14 ^ i
+  some = score(X[1:n, ], W)
+  print(max(abs(some[1, ] / all[1, ] - 1)) < 1e-5)
+}`), nil)
+	require.Equal(t, "TRUE\nTRUE\nTRUE\nTRUE\n", printed)
 }

@@ -1,0 +1,209 @@
+package engine_test
+
+import (
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/graph/flow"
+	"gonum.org/v1/gonum/graph/simple"
+
+	"github.com/spillway-engine/spillway/device"
+	"github.com/spillway-engine/spillway/engine"
+	"github.com/spillway-engine/spillway/engine/internal/dry"
+	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/nvrtc"
+	"github.com/spillway-engine/spillway/plans"
+)
+
+// collector is a GPU that keeps the code that it is given, and the calls of the BLAS in float64.
+type collector struct {
+	codes       map[string]*kernel.Code
+	doubleGemms int
+}
+
+func (c *collector) Launch(code *kernel.Code, _ kernel.Shape, _ ...kernel.Arg) error {
+	c.codes[code.Source+code.Entry] = code
+	return nil
+}
+
+func (c *collector) Gemm(p *kernel.Gemm) error {
+	if !p.Single {
+		c.doubleGemms++
+	}
+	return nil
+}
+
+// kernelsOf returns what a workload at its full size launches on some cards, but for its work on vectors.
+func kernelsOf(t *testing.T, workload string, precision engine.Precision, capabilities ...string) *collector {
+	t.Helper()
+	source, err := os.ReadFile(filepath.Join("..", "bench", "workloads", workload+".dml"))
+	require.NoError(t, err)
+	plan, err := plans.Parse(workload, string(source), plans.Options{})
+	require.NoError(t, err)
+	c := &collector{codes: map[string]*kernel.Code{}}
+	watch := func(k device.Kernel) {
+		if rows, ok := k.(*kernel.Rows); ok {
+			if rows.Width == 1 || rows.Height == 1 {
+				return
+			}
+			compiled := *rows
+			compiled.Processor.Strategy, k = kernel.Compile, &compiled
+		}
+		require.NoError(t, k.OnGPU(c))
+	}
+	for _, capability := range capabilities {
+		dev := dry.New(device.Info{Units: 132, Features: device.TypicalFeatures(capability)}, 64<<30)
+		dev.Watch = watch
+		e, err := engine.New(dev, engine.Config{Precision: precision})
+		require.NoError(t, err)
+		_, err = e.Run(t.Context(), plan, engine.RunOptions{Args: map[string]string{"iters": "1"}, Stdout: io.Discard})
+		require.NoError(t, errors.Join(err, e.Close()))
+	}
+	return c
+}
+
+var (
+	label         = regexp.MustCompile(`^(\$\w+):`)
+	branch        = regexp.MustCompile(`^(@\S+\s+)?(bra(?:\.uni)?\s+(\$\w+)|ret);`)
+	storesDoubles = regexp.MustCompile(`st\.global(\.v\d)?\.f64`)
+)
+
+// loop is one of a kernel's PTX. Its text leaves out the branches that now and then deliver sums as float64.
+type loop struct {
+	head   int64
+	blocks map[int64]bool
+	text   string
+}
+
+// loopsOf leaves out a loop around another that has a barrier. Its turn is a long stretch of cells.
+func loopsOf(ptx, entry string) (loops []loop) {
+	_, body, _ := strings.Cut(ptx, ".entry "+entry+"(")
+	body, _, _ = strings.Cut(body, "\n}")
+	blocks, starts, jumps, graph := []string{""}, map[string]int{}, map[int]string{}, simple.NewDirectedGraph()
+	next := func(follows bool) {
+		if blocks = append(blocks, ""); follows {
+			graph.SetEdge(simple.Edge{F: simple.Node(len(blocks) - 2), T: simple.Node(len(blocks) - 1)})
+		}
+	}
+	next(true)
+	for line := range strings.Lines(body) {
+		if m := label.FindStringSubmatch(line); m != nil {
+			next(true)
+			starts[m[1]] = len(blocks) - 1
+		} else if m := branch.FindStringSubmatch(strings.TrimSpace(line)); m == nil {
+			blocks[len(blocks)-1] += line
+		} else {
+			next(true) // so that no block jumps to itself
+			jumps[len(blocks)-1] = m[3]
+			next(m[1] != "")
+		}
+	}
+	for from, to := range jumps {
+		if to != "" {
+			graph.SetEdge(simple.Edge{F: simple.Node(from), T: simple.Node(starts[to])})
+		}
+	}
+	dominators := flow.Dominators(simple.Node(0), graph)
+	for end, to := range jumps {
+		// Every turn runs the blocks that dominate its end. The others are under a condition, and belong to the first of them after those.
+		always, head := map[int64]bool{}, int64(starts[to])
+		for at := graph.Node(int64(end)); at != nil && !always[head]; at = dominators.DominatorOf(at.ID()) {
+			always[at.ID()] = true
+		}
+		if to == "" || !always[head] {
+			continue
+		}
+		parts, seen := map[int64]string{}, map[int64]bool{}
+		var visit func(id int64)
+		visit = func(id int64) {
+			if seen[id] || dominators.DominatorOf(id) == nil {
+				return
+			}
+			first := id
+			for !always[first] && !always[dominators.DominatorOf(first).ID()] {
+				first = dominators.DominatorOf(first).ID()
+			}
+			seen[id], parts[first] = true, parts[first]+blocks[id]
+			for from := graph.To(id); id != head && from.Next(); {
+				visit(from.Node().ID())
+			}
+		}
+		visit(int64(end))
+		maps.DeleteFunc(parts, func(first int64, text string) bool { return !always[first] && storesDoubles.MatchString(text) })
+		loops = append(loops, loop{head, seen, strings.Join(slices.Collect(maps.Values(parts)), "")})
+	}
+	return slices.DeleteFunc(slices.Clone(loops), func(outer loop) bool {
+		return slices.ContainsFunc(loops, func(inner loop) bool {
+			return inner.head != outer.head && outer.blocks[inner.head] && strings.Contains(inner.text, "bar.sync")
+		})
+	})
+}
+
+var (
+	readsCells     = regexp.MustCompile(`ld\.global(\.nc|\.cs)?(\.v\d)?\.f(32|64)|mma\.`)
+	doubleProducts = regexp.MustCompile(`mma\.\S*\.f64`)
+	doubles        = regexp.MustCompile(`\b(add|sub|mul|fma|div|min|max|setp|sqrt)(\.\w+)*\.f64`)
+	singles        = regexp.MustCompile(`\b(add|sub|mul|fma|div|min|max|setp|mma)(\.\w+)*\.f32`)
+	widenings      = regexp.MustCompile(`cvt\.f64\.f32`)
+)
+
+// doublesPerCell returns a loop that does float64 arithmetic for each cell, if the kernel has one. A thread takes at least four cells in a
+// turn, so such a loop would widen as many, or have no float32 at all. What it may widen is a row's result.
+func doublesPerCell(t *testing.T, code *kernel.Code) string {
+	t.Helper()
+	ptx, err := nvrtc.Compile(code.Source, 9, 5) // an architecture that NVRTC does not know gets PTX
+	require.NoError(t, err)
+	require.Contains(t, string(ptx), ".entry "+code.Entry+"(")
+	for _, loop := range loopsOf(string(ptx), code.Entry) {
+		count := func(of *regexp.Regexp) int { return len(of.FindAllString(loop.text, -1)) }
+		if count(doubleProducts) > 0 || readsCells.MatchString(loop.text) && count(doubles) > 0 && (count(widenings) >= 4 || count(singles) == 0) {
+			return loop.text
+		}
+	}
+	return ""
+}
+
+// These add up a few partial results, or make the data.
+var notPerCell = regexp.MustCompile(`^(fold|fold_tiles|gather|widen|uniform)$`)
+
+func TestSinglePrecisionWorkloadsWithoutFloat64PerCellCompile(t *testing.T) {
+	if _, err := nvrtc.Compile("", 9, 0); errors.Is(err, errors.ErrUnsupported) && os.Getenv("SPILLWAY_REQUIRE_NVRTC") == "" {
+		t.Skip(err)
+	}
+	for _, name := range []string{
+		"cg", "logreg", "gemm", "kmeans", "everyday/classes", "everyday/mlp", "everyday/convnet", "everyday/nearest", "everyday/nmf", "everyday/gmm", "everyday/attention",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := kernelsOf(t, name, engine.Single, "8.9", "9.0")
+			require.Zero(t, c.doubleGemms)
+			require.NotEmpty(t, c.codes)
+			for _, code := range c.codes {
+				if !notPerCell.MatchString(code.Entry) {
+					assert.Empty(t, doublesPerCell(t, code), code.Entry)
+				}
+			}
+		})
+	}
+	for _, name := range []string{"cg", "kmeans"} {
+		t.Run(name+" in float64 is found out", func(t *testing.T) {
+			t.Parallel()
+			var found int
+			for _, code := range kernelsOf(t, name, engine.Double, "9.0").codes {
+				if code.Entry == "rows" && doublesPerCell(t, code) != "" {
+					found++
+				}
+			}
+			require.Positive(t, found)
+		})
+	}
+}
