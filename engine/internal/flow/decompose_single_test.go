@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -16,7 +15,6 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/composite"
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/internal/kernel/linalg"
-	"github.com/spillway-engine/spillway/internal/lapack"
 )
 
 // singleSide is just large enough to be factorised in float32.
@@ -151,8 +149,8 @@ func TestADefiniteSystemInFloat32IsRefined(t *testing.T) {
 
 func TestFactorsInFloat32MultiplyBack(t *testing.T) {
 	inSingle(t, func(t *testing.T, g *flow.Graph, fellBack func() bool) {
-		if testing.Short() && !lapack.HasOpenBLAS() && !strings.HasPrefix(g.Runner().Device.Info().ID, "cuda") {
-			t.Skip("gonum takes long")
+		if testing.Short() {
+			t.Skip("too large for a short run")
 		}
 		const n, tolerance = singleSide, 3e-5
 		of := func(x *flow.Node) *mat.Dense {

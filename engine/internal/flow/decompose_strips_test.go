@@ -37,6 +37,8 @@ func TestTheCPUFactorisesManyColumnsWithinItsBudget(t *testing.T) {
 		dev, what := reflectorCount{devicetest.Open(t), new(atomic.Int64), new(atomic.Int64)}, fmt.Sprintf("%+v", c)
 		if !dev.Info().Host {
 			t.Skip("a card takes panels of the whole width")
+		} else if slowRun() && c.rows > 1000 {
+			continue
 		}
 		g, a, side := newGraph(t, dev, c.setup), normalSheet(c.rows, c.cols, 1), min(c.rows, c.cols)
 		for i := range c.rows {

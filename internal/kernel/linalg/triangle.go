@@ -168,7 +168,7 @@ func cholesky[T lapack.Float](h kernel.Host, c *Cholesky, v vectors[T]) {
 			earlier := column(col, k)
 			v.addScaled(own, -earlier[0], earlier)
 		}
-		if !(own[0] > 0) {
+		if own[0] <= 0 || math.IsNaN(float64(own[0])) {
 			memory.View[int32](h.Bytes(c.Status))[0] = 1
 		}
 		own[0] = T(math.Sqrt(float64(own[0])))
