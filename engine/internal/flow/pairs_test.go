@@ -358,6 +358,40 @@ func TestSoftmaxOfLongRows(t *testing.T) {
 	})
 }
 
+// Factors too wide for a sweep go through the BLAS of float32, also where the result is a sum over many blocks.
+func TestWideProductsOfFloat32(t *testing.T) {
+	sweeps := &kernelCounter{Device: devicetest.Open(t), name: "pairs"}
+	products := &gemmCounter{Device: sweeps}
+	g := newGraph(t, products, setup{tile: 8 << 10, single: true})
+	a := &pairsAuthor{author: &author{t: t, g: g, rng: rand.New(rand.NewPCG(1, 2))}, n: 140, m: 3200}
+	mark := g.Mark()
+	y := a.times(a.apply("abs", a.times(a.data(a.n, 131), a.data(131, a.m))), a.data(a.m, 130))
+	g.Hold(y.node, "y")
+	g.Unwind(mark)
+	require.NoError(t, g.Flush())
+	a.requireNear(y)
+	require.Greater(t, sweeps.count, 1)
+	if !g.Runner().Processor.FallsBack { // else the device is handed each kernel within another
+		require.Positive(t, products.single)
+		require.Zero(t, products.double)
+	}
+}
+
+// gemmCounter counts the calls of the BLAS.
+type gemmCounter struct {
+	device.Device
+	single, double int
+}
+
+func (c *gemmCounter) Launch(k device.Kernel, timer device.Timer) error {
+	if p, ok := k.(*kernel.Gemm); ok && p.Single {
+		c.single++
+	} else if ok {
+		c.double++
+	}
+	return c.Device.Launch(k, timer)
+}
+
 // A product of large whole numbers stays exact in a sweep whose other products are of float32.
 func TestASweepOfBothTypes(t *testing.T) {
 	inEachArithmetic(t, func(t *testing.T, by kernel.Arithmetic) {

@@ -40,6 +40,11 @@ func (o *part) compensated() bool {
 	return o.role == total && o.value.claim.large < 0 && o.value.Reduction == kernel.Sum
 }
 
+// inProgress reports a result of float32 that needs a sum of float64 from task to task.
+func (o *part) inProgress(block tile.Shape) bool {
+	return o.role == total && o.single && !o.value.claim.completes(block)
+}
+
 // chooseBlock gives a region the block that moves the fewest bytes, given the sweep of each sink alone.
 // It leaves sinks near and joined only where the block allows that. It reports whether any block fits.
 func (r Rules) chooseBlock(g *region, alone []*Pairs) bool {
@@ -129,13 +134,9 @@ func (r Rules) lockedBy(g *region, parts []*part, block tile.Shape) (bytes int64
 		if tiles += count; area.Cols > o.TileCols || tiles > pairs.MaxTiles {
 			return 0, false
 		}
-		each := o.bytes(1)
-		if o.role == total { // it may have to be a sum in progress
-			each = kernel.CellSize
-		}
-		size := count * exec.Aligned(o.Bounds(0).Cells()*each)
-		if bytes += size; o.compensated() {
-			bytes += size
+		size := count * exec.Aligned(o.bytes(o.Bounds(0).Cells()))
+		if bytes += size; o.compensated() || o.inProgress(block) {
+			bytes += count * exec.Aligned(o.Bounds(0).Cells()*kernel.CellSize)
 		}
 		switch { // partial results, their carries, and where an extreme lies
 		case o.role == total && o.value.total():
@@ -146,7 +147,7 @@ func (r Rules) lockedBy(g *region, parts []*part, block tile.Shape) (bytes int64
 			workspace += area.Cells() * kernel.CellSize
 		}
 		if (o.has(blockRows) || block.Rows == g.Rows) && (o.has(blockCols) || block.Cols == g.Cols) {
-			once, streamed, mostTiles = once+o.Cells()*each, streamed+size, max(mostTiles, count)
+			once, streamed, mostTiles = once+o.bytes(o.Cells()), streamed+size, max(mostTiles, count)
 		}
 	}
 	// Matrices that are read once, and cannot all stay, go a tile at a time. That leaves most of the budget to the tiles that can.

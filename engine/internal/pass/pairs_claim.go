@@ -8,7 +8,6 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/pairs"
-	"github.com/spillway-engine/spillway/matrix"
 )
 
 const (
@@ -119,7 +118,7 @@ func (r Rules) ClaimPairs(values []Value, demands []Demand) {
 	}
 	for _, g := range r.findRegions(values, demands) {
 		if r.prepare(g, demands) && r.pays(g, values, demands) {
-			r.adopt(g)
+			g.adopt()
 			continue
 		}
 		for _, v := range g.sinks {
@@ -130,7 +129,7 @@ func (r Rules) ClaimPairs(values []Value, demands []Demand) {
 				continue
 			}
 			if alone := (&region{Shape: v.Shape, number: 1 + len(values) + v.ID, sinks: []*Value{v}}); r.prepare(alone, demands) {
-				r.adopt(alone)
+				alone.adopt()
 			} else {
 				v.claim = nil
 			}
@@ -323,7 +322,7 @@ func (g *region) count(values []Value) (sweeps float64, afterRows, afterOthers b
 }
 
 // adopt makes the claims final.
-func (r Rules) adopt(g *region) {
+func (g *region) adopt() {
 	for _, v := range g.sinks {
 		for _, lead := range v.claim.near {
 			lead.claim.feeds = true
@@ -331,16 +330,5 @@ func (r Rules) adopt(g *region) {
 		if v.Access == op.Product { // to the scheduler, it is now part of a pass
 			v.Access = op.RowProduct
 		}
-		if v.claim.large >= 0 && !r.sinksAsSingle(v) {
-			v.Type = matrix.Float64
-		}
 	}
-}
-
-// sinksAsSingle reports a sink that is a product and can be written as float32. A sum in progress cannot, unless the BLAS adds to it.
-func (r Rules) sinksAsSingle(v *Value) bool {
-	if r.sinksWidely(v) {
-		return r.blasArithmetic(v, v, v.Args[1-v.claim.large]).Single()
-	}
-	return v.claim.completes(v.claim.block)
 }

@@ -67,13 +67,17 @@ func (p *sweepCompiler) addSink(v *Value, f follower) {
 		p.write(p.emit(v), p.part(v, output, blockRows, blockCols, true))
 	default:
 		// As the kernel sees it, the result is always the cells times the factor.
-		flipped, wide, by := large == 1, p.sinksWidely(v), p.blasArithmetic(v, v, v.Args[1-large])
+		flipped, wide, by := large == 1, p.sinksWidely(v), p.blasArithmetic(v, v.Args[1-large])
 		factor := p.factor(v.Args[1-large], input, p.other, v.Flip[1-large] != flipped, !wide || by.Single())
 		to, terms := p.factor(v, total, p.own, flipped, true), p.typed(p.valueOf(v.Args[large]), v.Single)
 		if wide {
 			cells := p.block(v, p.own, p.other, by.Single())
 			p.write(terms, cells)
-			p.after = append(p.after, blasCall{to, oriented{cells, false}, factor, by})
+			call := wideSink{blasCall: blasCall{to, oriented{cells, false}, factor, by}}
+			if by.Single() || to.single {
+				call.c.part, call.result = p.block(v, to.down, to.across, by.Single()), to.part
+			}
+			p.after = append(p.after, call)
 			return
 		}
 		s := pairs.Sink{Reduction: kernel.Dot, Args: [2]kernel.Value{terms}, Single: p.multiplies(v), Multiplies: true, Factor: p.operand(factor.part)}
@@ -112,7 +116,7 @@ func (p *sweepCompiler) part(v *Value, r role, down, across side, mayBeSingle bo
 	return p.shared(part{p.Cut(shape), v, v.contiguous(), r, down, across, mayBeSingle && v.Type == matrix.Float32})
 }
 
-// block returns the workspace through which the BLAS gives or takes the cells of a block for v.
+// block returns the workspace through which the BLAS gives or takes what a block has of v.
 func (p *sweepCompiler) block(v *Value, down, across side, single bool) *part {
 	return p.shared(part{Grid: p.Cut(v.Shape), value: v, role: temporary, down: down, across: across, single: single})
 }

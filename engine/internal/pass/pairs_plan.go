@@ -34,7 +34,7 @@ type sweep struct {
 	// results has a part for each of the program's sinks.
 	operands, results []*part
 	// after has the products that are too wide for the kernel, which hands them its cells.
-	after []blasCall
+	after []wideSink
 }
 
 // side says which of a matrix's rows, or of its columns, a block needs.
@@ -76,6 +76,12 @@ func (o oriented) t() oriented { return oriented{o.part, !o.flip} }
 type blasCall struct {
 	c, a, b oriented
 	by      kernel.Arithmetic
+}
+
+// wideSink is a product that the BLAS computes from a sweep's cells. With a result, c has only the block's terms, which are then added to that.
+type wideSink struct {
+	blasCall
+	result *part
 }
 
 // group is the sinks of one sweep, which comes after the sweeps of earlier stages.

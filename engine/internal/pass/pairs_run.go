@@ -65,7 +65,7 @@ func (s *pairsRun) bind(b Binding) {
 			m.View = sparse.ByRows(s.r, b.View(o.value.Args[0]))
 		case temporary, carried:
 		}
-		if o.compensated() && s.block != s.Shape {
+		if o.compensated() && s.block != s.Shape || o.inProgress(s.block) {
 			m.carry = s.r.NewGrid("(carry)", o.Grid, matrix.Float64)
 		}
 	}

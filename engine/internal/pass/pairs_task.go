@@ -132,7 +132,7 @@ func (t *blockTask) pieces(o *part) (all []piece) {
 func (t *blockTask) launch(l *gpuobject.Lease) {
 	t.lease = l
 	for _, call := range t.before {
-		t.multiply(call)
+		t.multiply(call, false)
 	}
 	for i, w := range t.sweeps {
 		t.launchSweep(w, &t.kernels[i])
@@ -155,11 +155,14 @@ func (t *blockTask) launchSweep(w *sweep, k *pairs.Sweep) {
 		if o.value.total() {
 			t.gatherTotal(k, i, o)
 		} else {
-			t.gather(k, i, o)
+			t.gather(pairs.Gather{Reduction: k.Program.Sinks[i].Reduction, Partials: k.PartialsOf(i), Chunks: k.Chunks}, o, o.down == entire, k.FirstCol > 0)
 		}
 	}
 	for _, call := range w.after {
-		t.multiply(call)
+		if t.multiply(call.blasCall, call.result == nil && k.FirstCol > 0); call.result != nil {
+			terms := pairs.Gather{Reduction: kernel.Dot, Partials: t.pieces(call.c.part)[0].Buffer, Single: call.c.single, Chunks: 1}
+			t.gather(terms, call.result, false, k.FirstCol > 0)
+		}
 	}
 }
 
@@ -172,18 +175,19 @@ func (t *blockTask) result(o *part, i int, p piece, accumulate bool) kernel.Resu
 	return to
 }
 
-func (t *blockTask) gather(k *pairs.Sweep, sink int, o *part) {
+// gather folds the partial results that from names, which may lie transposed, into each piece of a result.
+func (t *blockTask) gather(from pairs.Gather, o *part, transposed, accumulate bool) {
 	area := o.rangeIn(t.area)
-	rowStep, colStep := area.Cols, int64(1)
-	if o.down == entire {
-		rowStep, colStep = 1, area.Rows
+	if from.Length, from.RowStep, from.ColStep = area.Cells(), area.Cols, 1; transposed {
+		from.RowStep, from.ColStep = 1, area.Rows
 	}
 	for i, p := range t.pieces(o) {
-		t.r.Launch(&pairs.Gather{
-			Reduction: k.Program.Sinks[sink].Reduction, Partials: k.PartialsOf(sink), Chunks: k.Chunks, Length: area.Cells(),
-			First: (p.Row - area.Row) * rowStep, RowStep: rowStep, ColStep: colStep,
-			To: t.result(o, i, p, k.FirstCol > 0), Single: o.single, Rows: p.Rows, Cols: p.Cols, Stride: p.Stride,
-		}, (k.Chunks+1)*p.Cells())
+		k := from
+		k.First, k.Rows, k.Cols, k.Stride = (p.Row-area.Row)*k.RowStep, p.Rows, p.Cols, p.Stride
+		if k.To = t.result(o, i, p, accumulate); o.single { // its carry, if it has one, is the sum in progress
+			k.Rounded, k.To = p.Buffer, kernel.Result{Dst: k.To.Carry, Accumulate: accumulate}
+		}
+		t.r.Launch(&k, (k.Chunks+1)*p.Cells())
 	}
 }
 
@@ -201,8 +205,8 @@ func (t *blockTask) gatherTotal(k *pairs.Sweep, sink int, o *part) {
 	}, cells)
 }
 
-// multiply launches a product for each three pieces that meet. The first term of a cell sets it, and the others add to it.
-func (t *blockTask) multiply(call blasCall) {
+// multiply launches a product for each three pieces that meet. The first term of a cell sets it, unless the call accumulates.
+func (t *blockTask) multiply(call blasCall, accumulate bool) {
 	if call.c.flip {
 		call = blasCall{call.c.t(), call.b.t(), call.a.t(), call.by}
 	}
@@ -211,6 +215,7 @@ func (t *blockTask) multiply(call blasCall) {
 		return kernel.View{Buffer: p.Buffer.From(call.c.bytes((r.Row-p.Row)*p.Stride + r.Col - p.Col)), Stride: p.Stride}
 	}
 	lefts, rights := t.pieces(call.a.part), t.pieces(call.b.part)
+	firstTerm := rights[0].FlippedIf(call.b.flip).Row
 	for _, c := range t.pieces(call.c.part) {
 		for _, a := range lefts {
 			left := a.FlippedIf(call.a.flip)
@@ -222,7 +227,7 @@ func (t *blockTask) multiply(call blasCall) {
 				}
 				to := tile.Range(left.Row, right.Col, left.Rows, right.Cols)
 				t.r.Launch(&kernel.Gemm{
-					M: to.Rows, N: to.Cols, K: right.Rows, TransA: call.a.flip, TransB: call.b.flip, Accumulate: right.Row > 0,
+					M: to.Rows, N: to.Cols, K: right.Rows, TransA: call.a.flip, TransB: call.b.flip, Accumulate: accumulate || right.Row > firstTerm,
 					A: from(a, call.a.flip, tile.Range(to.Row, right.Row, 0, 0)), B: from(rights[i], call.b.flip, right), C: from(c, false, to),
 					Single: call.by.Single(), Rounds: call.by == kernel.InTF32, Workspace: t.room([2]int64{t.spare[0], t.r.GemmWorkspace()}),
 				}, to.Cells()+right.Rows*(to.Rows+to.Cols))

@@ -18,9 +18,12 @@ type Gather struct {
 	Chunks, Length, First int64
 	RowStep, ColStep      int64
 
-	To kernel.Result
-	// Single says that the result is float32. It then has no carries, and is not added to.
-	Single             bool
+	// Single says that the partial results are float32. They are then one chunk of a Dot.
+	Single bool
+
+	// Rounded, if it is set, gets the result as float32. To may then be empty.
+	To                 kernel.Result
+	Rounded            memory.Buffer
 	Rows, Cols, Stride int64
 }
 
@@ -29,40 +32,48 @@ func (*Gather) Name() string { return "gather pairs" }
 
 // OnHost implements [kernel.Kernel].
 func (k *Gather) OnHost(h kernel.Host) error {
-	partials := kernel.Cells(h, k.Partials)
-	var to kernel.Target
-	var singles []float32
 	if k.Single {
-		singles = memory.View[float32](h.Bytes(k.To.Dst))
+		gatherOnHost[float32](k, h)
 	} else {
-		to = kernel.Target{Values: kernel.Cells(h, k.To.Dst), Carries: kernel.Cells(h, k.To.Carry), Accumulate: k.To.Accumulate}
+		gatherOnHost[float64](k, h)
+	}
+	return nil
+}
+
+func gatherOnHost[T float32 | float64](k *Gather, h kernel.Host) {
+	partials := memory.View[T](h.Bytes(k.Partials))
+	to := kernel.Target{Values: kernel.Cells(h, k.To.Dst), Carries: kernel.Cells(h, k.To.Carry), Accumulate: k.To.Accumulate}
+	var rounded []float32
+	if k.Rounded.Size > 0 {
+		rounded = memory.View[float32](h.Bytes(k.Rounded))
 	}
 	kernel.Split(h, k.Rows, k.Cols*k.Chunks, func(first, end int64) {
 		for row := first; row < end; row++ {
 			for col := range k.Cols {
-				t := kernel.Tally{Value: k.Reduction.Identity()}
+				t, place := kernel.Tally{Value: k.Reduction.Identity()}, int(row*k.Stride+col)
 				for chunk := range k.Chunks {
 					at := k.First + chunk*k.Length + row*k.RowStep + col*k.ColStep
-					part := kernel.Tally{Value: partials[at]}
+					part := kernel.Tally{Value: float64(partials[at])}
 					if k.Reduction == kernel.Sum {
-						part.Carry = partials[at+k.Chunks*k.Length]
+						part.Carry = float64(partials[at+k.Chunks*k.Length])
 					}
 					t = k.Reduction.Merge(t, part)
 				}
-				if k.Single {
-					singles[row*k.Stride+col] = float32(t.Settled().Value)
-				} else {
-					k.Reduction.Settle(to, int(row*k.Stride+col), t)
+				if len(to.Values) > 0 {
+					k.Reduction.Settle(to, place, t)
+					t.Value = to.Values[place]
+				}
+				if rounded != nil {
+					rounded[place] = float32(t.Value)
 				}
 			}
 		}
 	})
-	return nil
 }
 
 // OnGPU implements [kernel.Kernel].
 func (k *Gather) OnGPU(g kernel.GPU) error {
 	return g.Launch(gatherCode, kernel.GridFor(k.Rows*k.Cols), slices.Concat(
-		kernel.Pointers(k.Partials, k.To.Dst, k.To.Carry), []kernel.Arg{kernel.Bool(k.To.Accumulate), kernel.Bool(k.Single)},
+		kernel.Pointers(k.Partials, k.Rounded, k.To.Dst, k.To.Carry), []kernel.Arg{kernel.Bool(k.To.Accumulate), kernel.Bool(k.Single)},
 		kernel.Ints(int64(k.Reduction), k.Chunks, k.Length, k.First, k.RowStep, k.ColStep, k.Rows, k.Cols, k.Stride))...)
 }
