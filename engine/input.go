@@ -128,7 +128,8 @@ func FromCSR(m *csr.Matrix) Input {
 		if err := m.Validate(); err != nil {
 			return nil, unsoundError{err}
 		}
-		return flow.FromCSR(g, m)
+		n, err := flow.FromCSR(g, m)
+		return flow.NarrowedSparse(g, n), err
 	}}
 }
 

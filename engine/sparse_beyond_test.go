@@ -43,6 +43,7 @@ var graphStatements = []string{
 	"E = W * (X - U %*% t(V)); s = sum(E ^ 2) / n / 96; V = V + t(t(U) %*% E) / n; U = U + E %*% V / 99 / d; b = b + max(colSums(E)) / n",
 	"U = U / 2 + (X * (U %*% t(V))) %*% V / 999; V = V / 2 + t(X / (U %*% t(V) + 1)) %*% U / n",
 	"U = abs(U - ((A != 0) * (U %*% t(U))) %*% U / 99)",
+	"E = (X - 1) * W + (X == 1) * (d > 1.1); U = U / 2 + E %*% V / 99; V = V / 2 + t(E) %*% U / n; s = sum(E != 0) / n / 96 + min(rowMaxs(-E))",
 	"W = W * (X > i); U = W %*% V / 20 + U / 2",
 }
 

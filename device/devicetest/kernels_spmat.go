@@ -12,7 +12,7 @@ import (
 )
 
 func init() {
-	families["spmat"] = []func(rig){checkSparseTile, checkSparseProducts, checkSampling, checkShares, checkRevalue, checkEntryLists, checkJoin, checkPlainCSR}
+	families["spmat"] = []func(rig){checkSparseTile, checkSparseProducts, checkSampling, checkShares, checkRevalue, checkEntryLists, checkJoin, checkPlainCSR, checkTypedRows, checkSingleSampling}
 }
 
 const sparseRows, sparseCols = 64, 128
@@ -58,7 +58,10 @@ func window(cells device.Buffer, cols int64) spmat.Window {
 }
 
 // pack makes a sparse tile of a dense matrix, on the device.
-func (r rig) pack(cells []float64, cols int64) spmat.SparseTile {
+func (r rig) pack(cells []float64, cols int64) spmat.SparseTile { return r.packAs(false, cells, cols) }
+
+// packAs is pack with values of float32, if single is set.
+func (r rig) packAs(single bool, cells []float64, cols int64) spmat.SparseTile {
 	census := func(e spmat.Entries, rowStarts bool) (places device.Buffer, count int64) {
 		k := &spmat.Census{Entries: e, RowStarts: rowStarts, Places: r.scratch(spmat.CensusSize(e.Len())), Report: r.junk(3)}
 		r.launch(k)
@@ -75,6 +78,7 @@ func (r rig) pack(cells []float64, cols int64) spmat.SparseTile {
 
 	places, rows := census(kept, true)
 	shape := spmat.ShapeOf(rows, nnz, keys[0], keys[nnz-1])
+	shape.Single = single
 	r.Len(slices.CompactFunc(keys, func(a, b spmat.Key) bool { return a.Row() == b.Row() }), int(rows))
 	tile := spmat.SparseTile{Buffer: r.scratch(shape.Size()), SparseShape: shape}
 	r.launch(&spmat.PackTile{Src: kept, Places: places, Dst: tile})
@@ -202,7 +206,7 @@ func checkRevalue(r rig) {
 	x, column := sparseCells(), integers(9, 10, 99)
 	like := r.pack(x, sparseCols)
 	tile, block := spmat.SparseTile{Buffer: r.scratch(like.Size()), SparseShape: like.SparseShape}, r.store(make([]float64, rows*cols))
-	r.launch(&spmat.Revalue{Dst: tile.Buffer, Like: like, Src: window(r.store(column), 1)})
+	r.launch(&spmat.Revalue{Dst: tile, Like: like, Src: window(r.store(column), 1)})
 	r.launch(&spmat.ScatterTile{Src: tile, Dst: spmat.Block(block, cols), Row: top, Col: left, Rows: rows})
 	r.holds(tabulate(rows, cols, func(i, j int64) float64 {
 		return append([]float64{0}, column...)[int(x[(top+i)*sparseCols+left+j])]

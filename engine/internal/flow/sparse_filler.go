@@ -223,7 +223,7 @@ func (f *filler) counted(o pass.Reduce, back *Node, along op.Axis) *Node {
 		atEntries, back = g.Reduce(by, o.Axis, atEntries), g.Map(cell.Mul, zeros, back)
 	} else {
 		formula, args := formulaOf(g, atEntries)
-		atEntries, join = foldEntries(g, o, formula, args), extremeOf(by)
+		atEntries, join = foldEntries(g, o, atEntries, formula, args), extremeOf(by)
 	}
 	rest := g.Map(cell.IfElse, zeros, back, g.Const(by.Identity()))
 	if o.Axis == op.All {

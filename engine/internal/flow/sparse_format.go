@@ -92,7 +92,7 @@ func flip(g *Graph, x *Node) *Node {
 	case turned:
 		return g.Keep(x.args[0])
 	default:
-		return Holding(postpone(g, postponed{kind: turned, Shape: p.T(), most: p.most}, x), x.wholes)
+		return postpone(g, postponed{kind: turned, Shape: p.T(), most: p.most, cells: x.cells, wholes: x.wholes}, x)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/sparse"
 	"github.com/spillway-engine/spillway/internal/cell"
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // The entries template computes up to mostExpanded pending functions at the entries of a pattern alone,
@@ -17,7 +18,7 @@ const mostExpanded, mostSources = 16, 9
 
 // formulaOf returns the arguments for an operator that reads a sparse node, and the formula if it is to compute that node itself.
 func formulaOf(g *Graph, x *Node) (*sparse.Formula, []*Node) {
-	if inlines(g, x) {
+	if computedByReader(g, x) {
 		return compile(g, x, false)
 	}
 	return nil, []*Node{x}
@@ -30,7 +31,11 @@ func compile(g *Graph, n *Node, stores bool) (*sparse.Formula, []*Node) {
 		patterns = []*Node{add(g, sparse.Union{}, patterns...)}
 	}
 	s := &sampler{g: g, args: kept(g, patterns)}
-	return s.Formula(s.entrywise(n), stores), s.args
+	result, single := s.entrywise(n), n.cells == matrix.Float32
+	if stores {
+		s.Watch(result, single)
+	}
+	return s.Formula(result, single), s.args
 }
 
 // cover returns stored matrices that together have an entry wherever an entrywise node has.
@@ -42,7 +47,7 @@ func cover(g *Graph, n *Node) (all []*Node) {
 	}
 	for _, pattern := range patterns {
 		own := []*Node{pattern}
-		if inlines(g, pattern) {
+		if computedByReader(g, pattern) {
 			own = cover(g, pattern)
 		} else {
 			build(g, pattern)
@@ -73,6 +78,8 @@ type sampler struct {
 	met      []*Node
 	expanded int
 	zeros    []kernel.Value // has one, after its first use
+	// narrow has the copies in float32 of the vectors that such functions read.
+	narrow map[*Node]*Node
 }
 
 func (s *sampler) zero() kernel.Value {
@@ -82,31 +89,46 @@ func (s *sampler) zero() kernel.Value {
 	return s.zeros[0]
 }
 
-func (s *sampler) apply(f *cell.Func, args []*Node) kernel.Value {
+// apply computes in the given type.
+func (s *sampler) apply(in matrix.Type, f *cell.Func, args []*Node) kernel.Value {
 	args, s.expanded = kept(s.g, args), s.expanded+1
-	for _, arg := range args {
-		if arg.Cells() > 1 && !slices.Contains(s.met, arg) {
-			s.met = append(s.met, arg)
+	for i, arg := range args {
+		if in == matrix.Float32 && !arg.sparse && arg.Cells() > 1 && arg.Shape().Vector() && !arg.Is(op.Repeated) && arg.Cells() <= mostEntries(s.g, s.args[0]) {
+			args[i] = s.narrowed(arg)
+		}
+		if arg.Cells() > 1 && !slices.Contains(s.met, args[i]) {
+			s.met = append(s.met, args[i])
 		}
 	}
 	var values []kernel.Value
 	for _, arg := range args {
 		values = append(values, s.valueOf(arg))
 	}
-	return s.Map(f, values...)
+	return s.MapIn(in == matrix.Float32, f, values...)
+}
+
+// narrowed rounds a vector once, and not for each entry that meets it.
+func (s *sampler) narrowed(v *Node) *Node {
+	if s.narrow == nil {
+		s.narrow = map[*Node]*Node{}
+	}
+	if s.narrow[v] == nil {
+		s.narrow[v] = retyped(s.g, v, matrix.Float32)
+	}
+	return s.narrow[v]
 }
 
 // entrywise returns what a postponed node would hold: a zero that is not stored clears NaN, and has no sign.
 func (s *sampler) entrywise(n *Node) kernel.Value {
-	p, args := n.postponed(), kept(s.g, n.args)
+	p, args, single := n.postponed(), kept(s.g, n.args), n.cells == matrix.Float32
 	n.packed++
-	result := s.apply(p.f, args[:p.f.Arity()])
+	result := s.apply(n.cells, p.f, args[:p.f.Arity()])
 	for _, factor := range args[p.f.Arity():] {
 		if p.clears && !sameKeys(s.g, factor, s.args[0]) {
-			result = s.Map(cell.IfElse, s.valueOf(factor), result, s.zero())
+			result = s.MapIn(single, cell.IfElse, s.valueOf(factor), result, s.zero())
 		}
 	}
-	return s.Map(cell.Add, result, s.zero())
+	return s.MapIn(single, cell.Add, result, s.zero())
 }
 
 func (s *sampler) valueOf(n *Node) kernel.Value {
@@ -124,21 +146,36 @@ func (s *sampler) compute(n *Node) kernel.Value {
 	whole, room := n.Cells() == pattern.Cells(), s.expanded < mostExpanded && len(s.met)-s.expanded+3 <= mostSources
 	switch {
 	case n == pattern || sameEntries(g, n, pattern):
-		return s.Pattern()
+		return s.Read(0, kernel.PerCell, pattern.cells == matrix.Float32)
 	case n.Cells() == 1 && !n.sparse:
 		return s.Scalar(ValueOf(g, n))
 	case n.Is(op.Repeated), whole && n.Is(op.Densified) && pattern.sparse:
 		return s.valueOf(g.Keep(n.args[0]))
 	case whole && room && n.Is(op.Cellwise):
-		return s.apply(n.traits.Func, n.args)
-	case whole && room && inlines(g, n):
+		return s.apply(n.cells, n.traits.Func, n.args)
+	case whole && room && computedByReader(g, n):
 		return s.entrywise(n)
 	case whole && pattern.sparse:
 		if left, right, ok := sampledFactors(g, n, mostEntries(g, pattern)); ok {
-			return s.Load(sparse.Source{Arg: s.arg(left), Times: s.arg(right)})
+			return s.product(n, left, right)
 		}
 	}
-	return s.Load(sparse.Source{Arg: s.arg(n)})
+	return s.Read(s.Operand(sparse.Source{Arg: s.arg(n)}), kernel.PerCell, n.cells == matrix.Float32)
+}
+
+// product returns the cells of n, which is left %*% t(right).
+func (s *sampler) product(n, left, right *Node) kernel.Value {
+	for n.Is(op.Transposed) {
+		n = n.args[0]
+	}
+	in := matrix.Float64
+	if !left.sparse {
+		if s.g.r.Single && computesSingle(n) {
+			in = matrix.Float32
+		}
+		left, right = retyped(s.g, left, in), retyped(s.g, right, in)
+	}
+	return s.Read(s.Operand(sparse.Source{Arg: s.arg(left), Times: s.arg(right)}), kernel.PerCell, in == matrix.Float32)
 }
 
 // sampledFactors returns the first factor of a pending product and the transpose of the second, if so many of its cells are best computed alone.

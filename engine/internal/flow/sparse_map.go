@@ -171,5 +171,8 @@ func mapEntries(g *Graph, f *cell.Func, clears bool, patterns, args []*Node) *No
 			p.most += min(most, p.Cells()-p.most)
 		}
 	}
+	if g.r.Single {
+		p.cells, p.wholes = entriesType(g, f, p.Shape, args)
+	}
 	return postpone(g, p, slices.Concat(args, patterns)...)
 }

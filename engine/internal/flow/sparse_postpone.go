@@ -8,6 +8,7 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/sparse"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/internal/cell"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // A sparse node is stored, or it is postponed: its reader may compute its entries on the spot, or want only a few of them.
@@ -30,8 +31,13 @@ type postponed struct {
 	f *cell.Func
 	// clears says that the result is 0 wherever any of the patterns is.
 	clears bool
+	// loose says that its values are stored already, in a pattern in which a few of them are 0.
+	loose bool
 	// most bounds the entries.
 	most int64
+	// cells is the type that it will have, and wholes its bound.
+	cells  matrix.Type
+	wholes Wholes
 	tile.Shape
 }
 
@@ -60,7 +66,15 @@ const mostReread = 3
 // have to be written back and fetched again, which costs more than to read what it is made of a few times.
 func inlines(g *Graph, n *Node) bool {
 	return n.postponed().kind == entrywise &&
-		(!n.Held() || n.packed < mostPacked && crowds(g, n) && rereadBytes(g, n, map[*Node]bool{}) <= mostReread*sparseBytes(g, n))
+		(!n.Held() || n.postponed().loose || n.packed < mostPacked && crowds(g, n) && rereadBytes(g, n, map[*Node]bool{}) <= mostReread*sparseBytes(g, n))
+}
+
+// computedByReader is [inlines] for a reader that is at hand, and else stores a node that is entrywise.
+func computedByReader(g *Graph, n *Node) bool {
+	if n.postponed().kind == entrywise && !inlines(g, n) {
+		buildAs(g, n, true)
+	}
+	return n.postponed().kind == entrywise
 }
 
 // crowds reports a sparse node that the budget has no room to store.
@@ -70,7 +84,7 @@ func crowds(g *Graph, n *Node) bool {
 }
 
 func sparseBytes(g *Graph, n *Node) float64 {
-	return float64(mostEntries(g, n)) * sparse.StoredEntrySize
+	return float64(mostEntries(g, n)) * float64(sparse.ColumnSize+n.cells.Size())
 }
 
 // rereadBytes returns what the entries template reads for a node. That is infinite if it would keep alive a sparse matrix that no variable holds.
@@ -101,6 +115,7 @@ func looksInto(n *Node) bool {
 func postpone(g *Graph, p postponed, args ...*Node) *Node {
 	n := g.Keep(g.spares.take())
 	n.op, n.traits, n.site, n.sparse, n.args, n.weight = p, p.Traits(nil), g.r.Site, true, append(n.inline[:0], args...), 1
+	n.cells, n.wholes = p.cells, p.wholes
 	for i, arg := range args {
 		if arg.refs++; arg.postponed().kind != built && slices.Index(args, arg) == i {
 			n.weight += arg.weight
@@ -116,7 +131,11 @@ func postpone(g *Graph, p postponed, args ...*Node) *Node {
 }
 
 // build stores a node if it is postponed.
-func build(g *Graph, n *Node) {
+func build(g *Graph, n *Node) { buildAs(g, n, false) }
+
+// buildAs may leave a node loose, if that is allowed. So a difference that happens to be 0 here and there, as one
+// in float32 will, keeps its pattern and the order of its transpose. The zeros go only if something needs the node's own tiles.
+func buildAs(g *Graph, n *Node, loose bool) {
 	p, site := n.postponed(), g.r.Site
 	if p.kind == built {
 		return
@@ -132,7 +151,14 @@ func build(g *Graph, n *Node) {
 	switch args := kept(g, n.args); p.kind {
 	case entrywise:
 		formula, args := compile(g, n, true)
-		made = add(g, sparse.Sample{Formula: formula, Consumes: slices.Contains(dying, args[0]) && !slices.Contains(args[1:], args[0])}, args...)
+		o := sparse.Sample{Formula: formula, Consumes: slices.Contains(dying, args[0]) && !slices.Contains(args[1:], args[0])}
+		if loose {
+			o.Zeros = new(bool)
+		}
+		if made = add(g, o, args...); loose && *o.Zeros && g.r.OK() {
+			loosen(g, n, made)
+			return
+		}
 	case turned:
 		build(g, args[0])
 		made = flip(g, args[0])
@@ -143,11 +169,20 @@ func build(g *Graph, n *Node) {
 	if made.sparse {
 		tiles.Retain()
 	} else { // the run has failed
-		tiles = g.r.ViewOf(g.r.NewSparse(p.Shape), p.Shape)
+		tiles = g.r.ViewOf(g.r.NewSparse(p.Shape, n.cells), p.Shape)
 	}
 	tiles.NameAfter(n.name)
 	attach(g, n, tiles)
 	dropArgs(g, n)
+}
+
+// loosen makes an entrywise node the sum of 0 and its stored values.
+func loosen(g *Graph, n, values *Node) {
+	p, traits := n.postponed(), n.traits
+	p.f, p.clears, p.loose, p.most = cell.Add, false, true, mostEntries(g, values)
+	g.stored[values].NameAfter(n.name)
+	dropArgs(g, n)
+	n.op, n.traits, n.weight, n.args = p, traits, 1, append(n.inline[:0], g.Retain(values), g.Retain(g.Const(0)), g.Retain(values))
 }
 
 func isPendingVector(n *Node) bool {

@@ -61,8 +61,8 @@ func sparseFactors(n *Node) (a, b *Node, ok bool) {
 	switch {
 	case n.postponed().kind == multiplied:
 		return n.args[0], n.args[1], true
-	case n.op == sparse.TimesDense{} && n.args[1].Is(op.Densified):
-		return n.args[0], n.args[1].args[0], true
+	case n.op == sparse.TimesDense{} && untyped(n.args[1]).Is(op.Densified):
+		return n.args[0], untyped(n.args[1]).args[0], true
 	case n.traits.Access.Multiplies() && n.traits.Flip == [2]bool{} && n.args[0].Is(op.Densified) && n.args[1].Is(op.Densified):
 		return n.args[0].args[0], n.args[1].args[0], true
 	}
@@ -113,12 +113,20 @@ func timesDense(g *Graph, a, b *Node) *Node {
 	if slabs := slabsFor(g, a, b); slabs > 1 {
 		return timesSlabs(g, a, b, slabs)
 	}
-	if a.postponed().kind == turned && inlines(g, a.args[0]) && crowds(g, a.args[0]) {
+	if a.postponed().kind == turned && turnsUnstored(g, a.args[0]) {
 		formula, args := compile(g, g.Keep(a.args[0]), false)
 		if pattern := g.stored[args[0]]; !pattern.Flipped && g.r.OK() && sparse.TurnsInBands(&g.r.Settings, pattern.Index, b.Shape()) {
-			return add(g, sparse.TimesDense{Formula: formula, Turned: true}, append(args, b)...)
+			return addProduct(g, sparse.TimesDense{Formula: formula, Turned: true}, a, b, args)
 		}
 	}
 	formula, args := formulaOf(g, a)
-	return add(g, sparse.TimesDense{Formula: formula}, append(args, b)...)
+	return addProduct(g, sparse.TimesDense{Formula: formula}, a, b, args)
+}
+
+// turnsUnstored reports an entrywise node whose transpose a product is to take from its formula. Any other such node is stored.
+func turnsUnstored(g *Graph, n *Node) bool {
+	if p := n.postponed(); p.kind == entrywise && !p.loose && (!inlines(g, n) || !crowds(g, n)) {
+		buildAs(g, n, true)
+	}
+	return n.postponed().kind == entrywise
 }

@@ -23,13 +23,13 @@ func reduceSparse(g *Graph, o pass.Reduce, x *Node) *Node {
 		build(g, x)
 	}
 	formula, args := formulaOf(g, x)
-	result := foldEntries(g, o, formula, args)
+	result := foldEntries(g, o, x, formula, args)
 	if o.Reduction == kernel.Sum || MostNonZeros(g, args[0]) == x.Cells() {
 		return result
 	}
 	var withZero *Node
 	if o.Reduction == kernel.Prod { // the product of the entries may overflow, but is 0 with a zero unless one of them is not finite
-		sum := foldEntries(g, pass.Reduce{Reduction: kernel.Sum, Axis: o.Axis}, nil, args)
+		sum := foldEntries(g, pass.Reduce{Reduction: kernel.Sum, Axis: o.Axis}, x, nil, args)
 		withZero = g.Map(cell.Sub, sum, sum)
 	} else {
 		withZero = g.Map(extremeOf(o.Reduction), result, g.Const(0))
@@ -37,13 +37,13 @@ func reduceSparse(g *Graph, o pass.Reduce, x *Node) *Node {
 	if o.Axis == op.All {
 		return withZero
 	}
-	entries := add(g, sparse.ReduceRows{Reduction: kernel.Dot}, args[0])
+	entries := add(g, sparse.ReduceRows{Reduction: kernel.Dot, Single: true}, args[0])
 	return g.Map(cell.IfElse, g.Map(cell.Less, entries, g.Const(float64(x.Cols()))), withZero, result)
 }
 
-// foldEntries reduces all entries of the first argument, or those of each row.
-func foldEntries(g *Graph, o pass.Reduce, formula *sparse.Formula, args []*Node) *Node {
-	fold := sparse.ReduceRows{Reduction: o.Reduction, Formula: formula}
+// foldEntries reduces all entries of x, or those of each row. The rest is what [formulaOf] gives for x.
+func foldEntries(g *Graph, o pass.Reduce, x *Node, formula *sparse.Formula, args []*Node) *Node {
+	fold := sparse.ReduceRows{Reduction: o.Reduction, Formula: formula, Single: g.r.Single && computesSingle(asIf(g, o, x))}
 	if o.Axis == op.All {
 		return add(g, sparse.ReduceAll(fold), args...)
 	}

@@ -10,7 +10,7 @@ import (
 // streamOnce returns t(s) %*% v without a transposed copy of s, if that would have to cross the link too, and else nil.
 func streamOnce(g *Graph, s, v *Node) *Node {
 	nnz := mostEntries(g, s)
-	share := float64(nnz) * sparse.StoredEntrySize / float64(g.r.Budget)
+	share := sparseBytes(g, s) / float64(g.r.Budget)
 	if share <= 0.5 || !sparse.SumsColumns(&g.r.Settings, nnz, s.Cols()) {
 		return nil
 	}

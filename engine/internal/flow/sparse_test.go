@@ -398,6 +398,24 @@ func TestMatricesOfOnePatternShareTheirTransposition(t *testing.T) {
 	w.check(w.times(w.turned(e), u), w.binary("+", e, x))
 }
 
+func TestAFunctionWithAFewZerosKeepsTheTranspositionOfItsPattern(t *testing.T) {
+	dev := &kernelCounter{Device: devicetest.Open(t), name: "sort"}
+	w := twin{t, newGraph(t, dev, setup{tile: 4 << 10}), rand.New(rand.NewPCG(1, 2))}
+	cells := w.drawn(300, 40, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2).want
+	cells.cells[7], cells.cells[5000], cells.cells[11999] = 4, 5, 6
+	x, u, v := pair{node: fromPlain(t, w.g, cells), want: cells}, w.data(300, 5), w.data(40, 2)
+	for step := range 3 {
+		sorts := dev.count
+		e := w.binary("-", w.binary("*", x, w.number(float64(4+step))), w.binary("*", x, x))
+		w.g.Hold(e.node, "e")
+		w.check(w.times(e, v), w.times(w.turned(e), u))
+		require.Equal(t, step == 0, dev.count > sorts)
+		require.Equal(t, flow.MostNonZeros(w.g, x.node)-1, flow.MostNonZeros(w.g, e.node))
+		w.check(e)
+		w.g.Drop(e.node)
+	}
+}
+
 func TestASelectionOfRowsIsAGather(t *testing.T) {
 	dev := &kernelCounter{Device: devicetest.Open(t), name: "gather"}
 	w := twin{t, newGraph(t, dev, setup{budget: 64 << 10}), rand.New(rand.NewPCG(1, 2))}

@@ -68,7 +68,7 @@ func fuseAfter(g *Graph, z *Node, o sparse.TimesDense, last *Node) {
 	if !g.r.OK() {
 		return
 	}
-	o.Then = f.FormulaIn(result, last.cells == matrix.Float32)
+	o.Then = f.Formula(result, last.cells == matrix.Float32)
 	args := kept(g, append(f.args, z.args[len(z.args)-1]))
 	traits := z.traits
 	dropArgs(g, last)
@@ -142,5 +142,5 @@ func (f *follower) load(n *Node) kernel.Value {
 		span |= kernel.PerCol
 	}
 	f.args = append(f.args, n)
-	return f.Read(f.Operand(sparse.Source{Arg: len(f.args) - 1}), span, n.cells == matrix.Float32 && f.product.traits.TakesSingle)
+	return f.Read(f.Operand(sparse.Source{Arg: len(f.args) - 1}), span, n.cells == matrix.Float32)
 }

@@ -98,7 +98,7 @@ func random(m *machine, _ *ir.Call, args []value) (value, error) {
 		return value{}, fmt.Errorf("sparsity must be from 0 to 1, not %s", javafmt.Double(sparsity))
 	case sparsity > 0 && sparsity < 1 && s.rows > 0 && s.cols > 0 && d != (prng.Distribution{}):
 		n, err := composite.SparseRandom(m.g, prng.SparseStream{Rows: s.rows, Cols: s.cols, Sparsity: sparsity, Law: d, Seed: seed, Unseeded: args[6].intOr(-1) == -1})
-		return matrixValue(n), err
+		return matrixValue(flow.NarrowedSparse(m.g, n)), err
 	}
 	switch err := s.check(); {
 	case err != nil:

@@ -39,7 +39,7 @@ func crossTable(m *machine, c *ir.Call, args []value) (value, error) {
 		return value{}, err
 	}
 	n, err := composite.Table(m.g, m.nodeOf(operands[0]), m.nodeOf(operands[1]), m.nodeOf(operands[2]), size.rows, size.cols)
-	return matrixValue(n), err
+	return matrixValue(flow.NarrowedSparse(m.g, n)), err
 }
 
 // tableSize returns the given numbers of rows and columns, or -1 for both if the data decide.

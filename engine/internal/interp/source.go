@@ -57,7 +57,7 @@ func importEntries(m *machine, size shape, read func([]csr.Entry) (int, error)) 
 		}
 		return n, err
 	})
-	return flow.Holding(n, w), err
+	return flow.NarrowedSparse(m.g, flow.Holding(n, w)), err
 }
 
 // importRows makes a matrix in g of so many rows, from first on.

@@ -69,18 +69,10 @@ type Entries struct {
 	sources []sparse.Source
 }
 
-// Pattern returns the pattern's own values.
-func (e *Entries) Pattern() kernel.Value { return e.load(0, kernel.PerCell) }
-
 // Scalar returns a number.
 func (e *Entries) Scalar(v float64) kernel.Value {
 	e.scalars = append(e.scalars, v)
 	return e.scalar()
-}
-
-// Load returns the values that a source has at the entries.
-func (e *Entries) Load(source sparse.Source) kernel.Value {
-	return e.Read(e.Operand(source), kernel.PerCell, false)
 }
 
 // Operand returns the number of a further source. That of the pattern is 0.
@@ -106,16 +98,14 @@ func (e *Entries) MapIn(single bool, f *cell.Func, args ...kernel.Value) kernel.
 	return e.mapIn(single, f, args...)
 }
 
-// Formula returns the formula that gives result. One that watches also tells whether any of its values is 0.
-func (e *Entries) Formula(result kernel.Value, watches bool) *sparse.Formula {
-	if watches {
-		e.program.Aggregates = []kernel.Aggregate{{Reduction: kernel.Max, Args: [2]kernel.Value{e.Map(cell.Not, result)}, From: kernel.PerCell}}
-	}
-	return e.FormulaIn(result, false)
+// Watch has the formula also count those of its values that are 0.
+func (e *Entries) Watch(result kernel.Value, single bool) {
+	zero := e.mapIn(single, cell.Not, result)
+	e.program.Aggregates = []kernel.Aggregate{{Reduction: kernel.Sum, Args: [2]kernel.Value{zero}, From: kernel.PerCell, Single: single}}
 }
 
-// FormulaIn returns the formula that gives result, as float32 if single is set.
-func (e *Entries) FormulaIn(result kernel.Value, single bool) *sparse.Formula {
+// Formula returns the formula that gives result, as float32 if single is set.
+func (e *Entries) Formula(result kernel.Value, single bool) *sparse.Formula {
 	last := uint8(1 + len(e.sources))
 	e.program.Operands = int(last) + 1
 	e.typed(last, single)

@@ -1,12 +1,15 @@
 package sparse
 
 import (
+	"slices"
+
 	"github.com/spillway-engine/spillway/engine/internal/exec"
 	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/spmat"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // Arrange makes a sparse matrix of the entries that Moves take from each of its arguments, dense or sparse.
@@ -37,14 +40,14 @@ func (a Arrange) Traits([]tile.Shape) op.Traits { return builds(a.Name, a.Shape)
 
 func (a Arrange) Run(r *exec.Runner, out, args []tile.View) {
 	if !a.Stacked {
-		all := &sorter{r: r}
+		all := &sorter{r: r, values: commonType(args)}
 		for i, x := range args {
 			pour(x, a.Moves[i], all.newRun())
 		}
 		out[0] = viewOf(r, all.finish(a.Shape))
 		return
 	}
-	p := newPacker(r, a.Shape, 0)
+	p := newPacker(r, a.Shape, commonType(args), 0)
 	for _, x := range args {
 		if x.Index != nil {
 			p.expected += x.Index.NNZ
@@ -56,6 +59,14 @@ func (a Arrange) Run(r *exec.Runner, out, args []tile.View) {
 		pour(x, a.Moves[i], &p.funnel)
 	}
 	out[0] = viewOf(r, p.finish())
+}
+
+// commonType returns the type that holds the cells of all the matrices.
+func commonType(views []tile.View) matrix.Type {
+	if len(views) == 0 || slices.ContainsFunc(views, func(x tile.View) bool { return !x.Single() }) {
+		return matrix.Float64
+	}
+	return matrix.Float32
 }
 
 // pour moves the entries of x into a funnel.
@@ -95,7 +106,7 @@ type Union struct{}
 func (Union) Traits(args []tile.Shape) op.Traits { return builds("sparse union", args[0]) }
 
 func (Union) Run(r *exec.Runner, out, args []tile.View) {
-	all := &sorter{r: r}
+	all := &sorter{r: r, values: commonType(args)}
 	for _, x := range args {
 		m := upright(r, x)
 		for id, run := 0, all.newRun(); id < len(m.Tiles) && r.OK(); id++ {
@@ -131,6 +142,10 @@ func (p Patch) Run(r *exec.Runner, out, args []tile.View) {
 		first = max(first-1, 0)
 		end = first + 1
 	}
+	values := commonType(args)
+	if values != old.Type { // no tile can stay
+		first, end = 0, len(old.Tiles)
+	}
 	all := &sorter{r: r}
 	for id, rest := first, all.newRun(); id < end && r.OK(); id++ {
 		batch := unpack(r, old, id)
@@ -141,7 +156,7 @@ func (p Patch) Run(r *exec.Runner, out, args []tile.View) {
 		pour(part, Placed(p.Rect), all.newRun())
 	}
 	all.closeRun()
-	result := newPacker(r, p.Traits([]tile.Shape{args[0].Shape}).Shape, 0)
+	result := newPacker(r, p.Traits([]tile.Shape{args[0].Shape}).Shape, values, 0)
 	result.emit = func(s *list) {
 		defer s.Release()
 		ways := min(max(s.len()/max(leastSplit, old.Index.NNZ/mostSplits), 1), splitWays)

@@ -31,7 +31,7 @@ type SumColumns struct {
 }
 
 func (s SumColumns) Traits(args []tile.Shape) op.Traits {
-	return op.Traits{Name: "sparse column sums", Shape: tile.Sized(args[0].Cols, 1), TakesSparse: true, Reusable: s.Formula == nil}
+	return op.Traits{Name: "sparse column sums", Shape: tile.Sized(args[0].Cols, 1), TakesSparse: true, TakesSingle: true, Reusable: s.Formula == nil}
 }
 
 func (s SumColumns) Run(r *exec.Runner, out, args []tile.View) {
@@ -67,7 +67,7 @@ func Narrow(r *exec.Runner, cells int64) bool {
 }
 
 func (Chain) Traits(args []tile.Shape) op.Traits {
-	return op.Traits{Name: "sparse chain", Shape: tile.Sized(args[0].Cols, 1), TakesSparse: true}
+	return op.Traits{Name: "sparse chain", Shape: tile.Sized(args[0].Cols, 1), TakesSparse: true, TakesSingle: true}
 }
 
 func (c Chain) Further(args []tile.Shape) []tile.Shape {

@@ -115,11 +115,12 @@ func zeros(r *exec.Runner, v tile.View) tile.View {
 type windowRef struct {
 	cut               tile.Grid
 	index, first, end int
+	single            bool
 }
 
 // window asks for the tiles first to end-1.
 func window(v tile.View, first, end int, ask func(tile.View, int) exec.Ref) windowRef {
-	w := windowRef{v.Grid, ask(v, first).Index, first, end}
+	w := windowRef{v.Grid, ask(v, first).Index, first, end, v.Single()}
 	for id := first + 1; id < end; id++ {
 		ask(v, id)
 	}
@@ -127,7 +128,7 @@ func window(v tile.View, first, end int, ask func(tile.View, int) exec.Ref) wind
 }
 
 func (ref windowRef) in(l *gpuobject.Lease) spmat.Window {
-	w := spmat.Window{First: int64(ref.first), Cols: ref.cut.Cols, TileRows: ref.cut.TileRows, TileCols: ref.cut.TileCols}
+	w := spmat.Window{First: int64(ref.first), Cols: ref.cut.Cols, TileRows: ref.cut.TileRows, TileCols: ref.cut.TileCols, Single: ref.single}
 	for i := range ref.end - ref.first {
 		w.Tiles = append(w.Tiles, l.Buffer(ref.index+i))
 	}
@@ -188,7 +189,7 @@ func transposeOf(r *exec.Runner, m *tile.Matrix) *tile.Matrix {
 
 // transposeBand returns the transpose of the entries that some tiles have in the rows top to bottom-1.
 func transposeBand(r *exec.Runner, m *tile.Matrix, first, end int, top, bottom int64) *tile.Matrix {
-	s, index := &sorter{r: r}, m.Index
+	s, index := &sorter{r: r, values: m.Type}, m.Index
 	for id := first; id < end && r.OK(); id++ {
 		if batch := unpackRows(r, m, id, top, bottom); batch != nil {
 			s.addTransposed(batch, index.Shape)

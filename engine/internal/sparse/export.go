@@ -9,7 +9,10 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/exec"
 	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
+	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/kernel/spmat"
+	"github.com/spillway-engine/spillway/internal/memory"
 )
 
 // Export passes the entries of its argument to the function, in row order.
@@ -49,12 +52,11 @@ func NewCursor(r *exec.Runner, x tile.View, top, bottom int64) *Cursor {
 // Read visits the next entries: so many, or all that are left.
 func (c *Cursor) Read(most int, visit func(csr.Entry)) {
 	for ; c.id < c.end && c.r.OK(); c.id, c.done = c.id+1, 0 {
-		c.r.ReadTile(c.m, c.id, func(words []float64) {
-			parts := c.m.Index.Runs[c.id].Parts(words)
+		readParts(c.r, c.m, c.id, func(parts spmat.SparseParts) {
 			place := max(parts.RowsAbove(c.top), sort.Search(len(parts.Starts)-1, func(i int) bool { return parts.Starts[i+1] > c.done }))
 			for end := parts.RowsAbove(c.bottom); place < end && most > 0; place++ {
 				for c.done = max(c.done, parts.Starts[place]); c.done < parts.Starts[place+1] && most > 0; c.done, most = c.done+1, most-1 {
-					visit(csr.Entry{Row: parts.RowAt(place), Col: int64(parts.Columns[c.done]), Value: parts.Values[c.done]})
+					visit(csr.Entry{Row: parts.RowAt(place), Col: int64(parts.Columns[c.done]), Value: parts.Value(int64(c.done))})
 				}
 			}
 		})
@@ -62,6 +64,21 @@ func (c *Cursor) Read(most int, visit func(csr.Entry)) {
 			return
 		}
 	}
+}
+
+// readParts passes a sparse tile to the host. A dry run moves it, and does not call take.
+func readParts(r *exec.Runner, m *tile.Matrix, id int, take func(spmat.SparseParts)) {
+	run := m.Index.Runs[id]
+	if !m.Single() {
+		r.ReadTile(m, id, func(words []float64) { take(run.Parts(memory.Bytes(words))) })
+		return
+	}
+	r.OnHost(gpuobject.In(m.Tiles[id]), func(l *gpuobject.HostLease) error {
+		if !r.Dry() {
+			take(run.Parts(l.Bytes()))
+		}
+		return nil
+	})
 }
 
 // ExportCells passes all cells of its argument to the function, row by row, in runs. The host puts the zeros in.

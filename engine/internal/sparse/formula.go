@@ -1,12 +1,15 @@
 package sparse
 
 import (
+	"math"
+
 	"github.com/spillway-engine/spillway/engine/internal/exec"
 	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/spmat"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // Formula gives new values to the entries of an operator's first argument, the pattern, a tile at a time. The program's
@@ -17,50 +20,75 @@ type Formula struct {
 	Sources []Source
 }
 
+// single reports an operand of float32. Each has the type of what it is read from, but a product of sparse matrices is float64.
+func (f *Formula) single(operand int) bool { return f.Program.Single>>operand&1 != 0 }
+
+// Type returns that of the formula's values.
+func (f *Formula) Type() matrix.Type {
+	if f.single(f.Program.Operands - 1) {
+		return matrix.Float32
+	}
+	return matrix.Float64
+}
+
 // Source is the values of the argument Arg, dense or sparse, where a vector is repeated to fit.
 // With Times other than 0, it is those of the product of that with the transpose of the argument Times, which has the same format.
 type Source struct{ Arg, Times int }
 
-// Sample stores the values of a formula. The program's one aggregate is 0 unless one of those is.
+// Sample stores the values of a formula. The program's one aggregate counts those that are 0.
 type Sample struct {
 	*Formula
 	// Consumes says that nothing will read the pattern again, so that its tiles can make room as they are done with.
 	Consumes bool
+	// Zeros, if set, lets the result keep a few zeros, and with them the pattern. It is told whether that has happened.
+	// Only a formula may read such a matrix.
+	Zeros *bool
 }
 
-func (Sample) Traits(args []tile.Shape) op.Traits { return builds("sparse cells", args[0]) }
+// fewZeros is the share of the entries that may be kept although they are 0.
+const fewZeros = 1.0 / 16
+
+func (Sample) Traits(args []tile.Shape) op.Traits {
+	t := builds("sparse cells", args[0])
+	t.TakesSingle = true
+	return t
+}
 
 func (s Sample) Run(r *exec.Runner, out, args []tile.View) {
 	m := upright(r, args[0])
 	out[0] = viewOf(r, s.store(r, m, args))
 	// Who works on the columns of a matrix is likely to do so on those of its function, and this costs a fraction of a transposition.
-	if turned := m.Derived().Transposed; turned != nil && len(s.Sources) == 0 && out[0].SameKeys(m) && m.Bytes() <= r.Budget/16 {
+	if turned := m.Derived().Transposed; turned != nil && len(s.Sources) == 0 && out[0].SameKeys(m) && m.Bytes() <= r.Budget/16 && (s.Zeros == nil || !*s.Zeros) {
 		turned.Touch()
 		out[0].Derived().Transposed = s.store(r, turned, nil)
 	}
 }
 
-// store returns the result at the entries of m. Its tiles keep their keys, until a zero shows among their values.
-// The host looks for one only after each doubling of the tiles, and then packs the entries anew.
+// store returns the result at the entries of m. Its tiles keep their keys, until too many zeros show among their values.
+// The host looks for those only after each doubling of the tiles, and then packs the entries anew.
 func (s Sample) store(r *exec.Runner, m *tile.Matrix, args []tile.View) *tile.Matrix {
-	same, cleared := r.NewSparse(m.Index.Shape), fill(r, r.NewBlock(1, 1), 0)
+	same, cleared := r.NewSparse(m.Index.Shape, s.Type()), fill(r, r.NewBlock(1, 1), 0)
 	defer cleared.Release()
-	id, whole := 0, true
+	id, whole, zeros := 0, true, 0.0
 	for ; id < len(m.Tiles) && whole && r.OK(); id++ {
 		e := entriesOf(r, m, id)
-		s.run(e, args, cleared, func(t *exec.Task) { t.Ask(same.Append(addRun(same.Index, e.Run))) })
+		s.run(e, args, cleared, func(t *exec.Task) { appendTile(t, same, e.Run) })
 		copyKeys(e, same)
 		s.spend(e)
 		if id&(id+1) == 0 || id+1 == len(m.Tiles) {
-			whole = wordOf(r, cleared, 0, 0) == 0
+			zeros = math.Float64frombits(uint64(wordOf(r, cleared, 0, 0)))
+			whole = zeros == 0 || s.Zeros != nil && zeros <= fewZeros*float64(same.Index.NNZ)
 		}
 	}
 	if whole {
+		if zeros > 0 {
+			*s.Zeros = true
+		}
 		same.SharePattern(m)
 		return same
 	}
 	defer same.Release()
-	result := newPacker(r, m.Index.Shape, m.Index.NNZ)
+	result := newPacker(r, m.Index.Shape, s.Type(), m.Index.NNZ)
 	for id := 0; id < len(same.Tiles) && r.OK(); id++ {
 		batch := unpack(r, same, id)
 		same.Free(id, id+1)
@@ -99,7 +127,7 @@ func entriesOf(r *exec.Runner, m *tile.Matrix, id int) entries {
 func (e entries) ask(t *exec.Task, how func(tile.View, int) exec.Ref) tileRef {
 	ref := readTile(t, e.m, e.id)
 	if e.values.Matrix != nil {
-		ref.values = how(e.values, 0).Index
+		ref.values, ref.singleValues = how(e.values, 0).Index, e.values.Single()
 	}
 	return ref
 }
@@ -113,7 +141,7 @@ func (f *Formula) at(r *exec.Runner, m *tile.Matrix, id int, args []tile.View) e
 }
 
 func (f *Formula) inBlock(e entries, args []tile.View, aggregate tile.View) entries {
-	block := e.r.NewBlock(1, e.NNZ)
+	block := valueBlock(e.r, e.NNZ, f.Type() == matrix.Float32)
 	f.run(e, args, aggregate, func(t *exec.Task) { t.Write(block, 0) })
 	e.values = block
 	return e
@@ -124,13 +152,13 @@ func (f *Formula) run(e entries, args []tile.View, aggregate tile.View, result f
 	r, t := e.r, e.r.NewTask()
 	r.LookAhead(int64(len(f.Sources)+2) * e.Size()) // each task names the tile again
 	t.ReadSparse(e.m, e.id)
-	for _, source := range f.Sources {
+	for i, source := range f.Sources {
 		x := args[source.Arg]
 		if source.Times == 0 && x.Index != nil && upright(r, x).SameKeys(e.m) {
 			t.ReadSparse(upright(r, x), e.id)
 			continue
 		}
-		switch e.values = r.NewBlock(1, e.NNZ); {
+		switch e.values = valueBlock(r, e.NNZ, f.single(1+i)); {
 		case source.Times != 0 && x.Index != nil:
 			e.meetRows(upright(r, x), upright(r, args[source.Times]))
 		case source.Times != 0:
@@ -151,7 +179,7 @@ func (f *Formula) run(e entries, args []tile.View, aggregate tile.View, result f
 	workspace := t.Workspace(size)
 	t.Launch(2*e.NNZ, func(l *gpuobject.Lease) kernel.Kernel {
 		for operand := range f.Program.Operands {
-			k.Operands = append(k.Operands, l.Buffer(operand).Slice(0, e.NNZ*kernel.CellSize))
+			k.Operands = append(k.Operands, l.Buffer(operand).Slice(0, e.NNZ*spmat.ValueSize(f.single(operand))))
 		}
 		if k.Scalars = f.Scalars; aggregate.Matrix != nil {
 			k.Results = []kernel.Result{{Dst: l.Buffer(f.Program.Operands), Accumulate: true}}

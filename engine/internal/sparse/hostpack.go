@@ -7,6 +7,8 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/exec"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
 	"github.com/spillway-engine/spillway/internal/kernel/spmat"
+	"github.com/spillway-engine/spillway/internal/memory"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // hostPacker is a packer for non-zeros that the host has. It writes the tiles itself, so the device has nothing to do.
@@ -19,7 +21,7 @@ type hostPacker struct {
 }
 
 func newHostPacker(r *exec.Runner, s tile.Shape) *hostPacker {
-	return &hostPacker{r: r, out: r.NewSparse(s), most: int(TileEntries(&r.Settings))}
+	return &hostPacker{r: r, out: r.NewSparse(s, matrix.Float64), most: int(TileEntries(&r.Settings))}
 }
 
 // add takes entries for as long as they keep the order and lie in the matrix, and returns how many.
@@ -73,7 +75,7 @@ func (p *hostPacker) pack() {
 	if rows, nnz := len(open.IDs), len(open.Values); nnz > 0 && p.r.OK() {
 		first, last := spmat.KeyOf(int64(open.IDs[0]), int64(open.Columns[0])), spmat.KeyOf(int64(open.IDs[rows-1]), int64(open.Columns[nnz-1]))
 		run := tile.Run{SparseShape: spmat.ShapeOf(int64(rows), int64(nnz), first, last), First: first, Last: last}
-		p.r.AppendTile(p.out, addRun(p.out.Index, run), func(words []float64) { run.Parts(words).Fill(open) })
+		p.r.AppendTile(p.out, addRun(p.out, run), func(words []float64) { run.Parts(memory.Bytes(words)).Fill(open) })
 	}
 	open.Values, open.Columns, open.Starts, open.IDs = open.Values[:0], open.Columns[:0], open.Starts[:0], open.IDs[:0]
 }

@@ -15,10 +15,11 @@ import (
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/spmat"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
-// StoredEntrySize is the bytes of a value and its column.
-const StoredEntrySize = 12
+// ColumnSize is the bytes of an entry besides its value.
+const ColumnSize = 4
 
 // TileEntries returns the most entries in a sparse tile. A merge holds eight chunks of that many.
 func TileEntries(s *exec.Settings) int64 {
@@ -44,6 +45,16 @@ func scratch(r *exec.Runner, bytes int64) tile.View {
 	return r.NewBlock(1, tile.CeilDiv(bytes, kernel.CellSize))
 }
 
+// valueBlock returns working memory for so many values, in whole words.
+func valueBlock(r *exec.Runner, n int64, single bool) tile.View {
+	if !single {
+		return r.NewBlock(1, n)
+	}
+	block := r.NewBlock(1, n+n%2)
+	block.Type = matrix.Float32
+	return block
+}
+
 // batchTiles returns how many sparse tiles a kernel may take at once.
 func batchTiles(r *exec.Runner) int {
 	return int(min(max(r.Budget/4/(TileEntries(&r.Settings)*spmat.EntrySize), 1), spmat.MaxBatch))
@@ -52,6 +63,7 @@ func batchTiles(r *exec.Runner) int {
 // tileRef finds a sparse tile in a task's lease, and after it, unless values is 0, a block of other values. The zero tileRef finds none.
 type tileRef struct {
 	index, values int
+	singleValues  bool
 	spmat.SparseShape
 }
 
@@ -60,7 +72,7 @@ func (ref tileRef) in(l *gpuobject.Lease) (t spmat.SparseTile) {
 		t = spmat.SparseTile{Buffer: l.Buffer(ref.index), SparseShape: ref.SparseShape}
 	}
 	if ref.values > 0 {
-		t.Values = l.Buffer(ref.values)
+		t.Values, t.SingleValues = l.Buffer(ref.values), ref.singleValues
 	}
 	return t
 }

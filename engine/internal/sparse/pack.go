@@ -7,6 +7,7 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/reorg"
 	"github.com/spillway-engine/spillway/internal/kernel/spmat"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // funnel takes entries with rising keys, drops the zeros, and hands on the rest in chunks.
@@ -84,8 +85,9 @@ type packer struct {
 	expected int64
 }
 
-func newPacker(r *exec.Runner, s tile.Shape, expected int64) *packer {
-	p := &packer{out: r.NewSparse(s), expected: expected}
+// newPacker takes a type that holds the values exactly.
+func newPacker(r *exec.Runner, s tile.Shape, values matrix.Type, expected int64) *packer {
+	p := &packer{out: r.NewSparse(s, values), expected: expected}
 	p.funnel = funnel{r: r, emit: p.pack}
 	return p
 }
@@ -104,21 +106,27 @@ func (p *packer) pack(s *list) {
 	if r.Dry() {
 		run.Gapless = p.expected >= index.Rows
 	}
-	words := addRun(index, run)
 	t := r.NewTask()
 	src, numbers := t.Read(s.View, 0), t.Read(places, 0)
-	dst := tileRef{index: t.Ask(p.out.Append(words)), SparseShape: run.SparseShape}
+	dst := appendTile(t, p.out, run)
 	runNow(r, t, 4*s.len(), func(l *gpuobject.Lease) kernel.Kernel {
 		return &spmat.PackTile{Src: s.in(l, src), Places: numbers.In(l), Dst: dst.in(l)}
 	})
 }
 
-// addRun enters the next tile in an index, and returns the shape of the object that is to hold it.
-func addRun(index *tile.Index, run tile.Run) tile.Shape {
-	index.Runs, index.NNZ = append(index.Runs, run), index.NNZ+run.NNZ
+// addRun enters the next tile of m in its index, in the type of m, and returns the shape of the object that is to hold it.
+func addRun(m *tile.Matrix, run tile.Run) tile.Shape {
+	run.Single = m.Single()
+	m.Index.Runs, m.Index.NNZ = append(m.Index.Runs, run), m.Index.NNZ+run.NNZ
 	// Rounding by under 1% gives most tiles of a matrix one size, so that each fits the hole that another leaves.
 	grain := max(tile.FloorPow2(run.Size())/128, kernel.CellSize)
-	return tile.Sized(1, tile.CeilDiv(run.Size(), grain)*grain/kernel.CellSize)
+	return tile.Sized(1, tile.CeilDiv(run.Size(), grain)*grain/m.CellSize())
+}
+
+// appendTile gives m a further tile, for a task to write.
+func appendTile(t *exec.Task, m *tile.Matrix, run tile.Run) tileRef {
+	index := t.Ask(m.Append(addRun(m, run)))
+	return tileRef{index: index, SparseShape: m.Index.Runs[len(m.Tiles)-1].SparseShape}
 }
 
 // finish returns the matrix, with one reference.

@@ -17,20 +17,20 @@ import (
 func copyKeys(e entries, to *tile.Matrix) {
 	t := e.r.NewTask()
 	src, dst := t.ReadSparse(e.m, e.id), t.Ask(gpuobject.InOut(to.Tiles[e.id]), nil)
-	values := e.NNZ * kernel.CellSize
+	keys := to.Index.Runs[e.id].ValueBytes()
 	t.Launch(e.NNZ, func(l *gpuobject.Lease) kernel.Kernel {
-		return &typed.MoveBytes{Dst: l.Buffer(dst).From(values), Src: l.Buffer(src).Slice(values, e.Size()-values)}
+		return &typed.MoveBytes{Dst: l.Buffer(dst).From(keys), Src: l.Buffer(src).Slice(e.ValueBytes(), e.IndexBytes())}
 	})
 }
 
 // valuesAsColumn returns the values of so many tiles from first on as a column, in which each has room for a full tile's.
 // They lie in a lease from the given place on.
-func valuesAsColumn(r *exec.Runner, first int, l *gpuobject.Lease, place, count int) spmat.Window {
+func valuesAsColumn(r *exec.Runner, first int, l *gpuobject.Lease, place, count int, single bool) spmat.Window {
 	tiles := make([]device.Buffer, count)
 	for i := range tiles {
 		tiles[i] = l.Buffer(place + i)
 	}
-	return spmat.Window{Tiles: tiles, First: int64(first), Cols: 1, TileRows: TileEntries(&r.Settings), TileCols: 1}
+	return spmat.Window{Tiles: tiles, First: int64(first), Cols: 1, TileRows: TileEntries(&r.Settings), TileCols: 1, Single: single}
 }
 
 var numbering = &kernel.Program{
@@ -59,18 +59,18 @@ func placesOf(r *exec.Runner, m *tile.Matrix, first, end int) *tile.Matrix {
 
 // permuted returns the transpose of the tiles first to end-1 of a matrix that shares its pattern. They must fit the budget together.
 func permuted(r *exec.Runner, m *tile.Matrix, first, end int) *tile.Matrix {
-	places, out := placesOf(r, m, first, end), r.NewSparse(m.Index.T())
+	places, out := placesOf(r, m, first, end), r.NewSparse(m.Index.T(), m.Type)
 	for id := 0; id < len(places.Tiles) && r.OK(); id++ {
 		run := places.Index.Runs[id]
-		request, err := out.Append(addRun(out.Index, run))
+		request, err := out.Append(addRun(out, run))
 		for from, to := range windows(first, end, spmat.MaxWindow) {
 			t := r.NewTask()
-			dst, like := t.Ask(request, err), readTile(t, places, id)
+			dst, like := tileRef{index: t.Ask(request, err), SparseShape: out.Index.Runs[id].SparseShape}, readTile(t, places, id)
 			for source := from; source < to; source++ {
 				t.ReadSparse(m, source)
 			}
 			runNow(r, t, 4*run.NNZ, func(l *gpuobject.Lease) kernel.Kernel {
-				return &spmat.Revalue{Dst: l.Buffer(dst), Like: like.in(l), Src: valuesAsColumn(r, from, l, like.index+1, to-from)}
+				return &spmat.Revalue{Dst: dst.in(l), Like: like.in(l), Src: valuesAsColumn(r, from, l, like.index+1, to-from, m.Single())}
 			})
 			request = gpuobject.InOut(out.Tiles[id])
 		}
@@ -93,8 +93,9 @@ func TurnsInBands(s *exec.Settings, pattern *tile.Index, factor tile.Shape) bool
 // addTurned folds the transpose of the formula's matrix, a band at a time. Only the pattern is sorted, and only once.
 func (f *rowFold) addTurned(m *tile.Matrix) {
 	r := f.r
-	r.CutToBudget()
-	m.KeepPattern()
+	if m.KeepPattern(); r.Tight() {
+		r.CutToBudget()
+	}
 	for b := range bands(m.Index, 0, m.Index.Rows) {
 		if !r.OK() {
 			return
@@ -118,15 +119,15 @@ func (f *rowFold) addTurned(m *tile.Matrix) {
 
 // picked returns a tile of places with the values that those name, from blocks for the tiles from first on. The caller releases them.
 func (e entries) picked(first int, blocks []tile.View) entries {
-	t := e.r.NewTask()
-	like := readTile(t, e.m, e.id)
-	e.values = e.r.NewBlock(1, e.NNZ)
-	dst := t.Write(e.values, 0)
+	t, single := e.r.NewTask(), blocks[0].Single()
+	e.values = valueBlock(e.r, e.NNZ, single)
+	dst := e.ask(t, t.Write)
 	for _, block := range blocks {
 		t.Read(block, 0)
 	}
 	t.Launch(3*e.NNZ, func(l *gpuobject.Lease) kernel.Kernel {
-		return &spmat.Revalue{Dst: dst.In(l), Like: like.in(l), Src: valuesAsColumn(e.r, first, l, dst.Index+1, len(blocks)), OnlyValues: true}
+		like := tileRef{index: dst.index, SparseShape: dst.SparseShape}
+		return &spmat.Revalue{Dst: dst.in(l), Like: like.in(l), Src: valuesAsColumn(e.r, first, l, dst.values+1, len(blocks), single)}
 	})
 	return e
 }

@@ -7,20 +7,23 @@ import (
 	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/spmat"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // ReduceRows reduces the entries of each row, and leaves out the zeros that are not stored. [kernel.Dot] counts them.
 type ReduceRows struct {
 	Reduction kernel.Reduction
 	Formula   *Formula
+	// Single lets values of float32 be reduced as such.
+	Single bool
 }
 
 func (ReduceRows) Traits(args []tile.Shape) op.Traits {
-	return op.Traits{Name: "sparse aggregate", Shape: tile.Sized(args[0].Rows, 1), TakesSparse: true}
+	return op.Traits{Name: "sparse aggregate", Shape: tile.Sized(args[0].Rows, 1), TakesSparse: true, TakesSingle: true}
 }
 
 func (s ReduceRows) Run(r *exec.Runner, out, args []tile.View) {
-	f := &rowFold{r: r, reduction: s.Reduction, formula: s.Formula, args: args, y: fill(r, out[0], s.Reduction.Identity())}
+	f := &rowFold{r: r, reduction: s.Reduction, single: s.Single, formula: s.Formula, args: args, y: fill(r, out[0], s.Reduction.Identity())}
 	if s.Reduction == kernel.Sum {
 		f.carries = fill(r, r.NewView("(carry)", f.y.Rows, 1), 0)
 	}
@@ -32,14 +35,21 @@ func (s ReduceRows) Run(r *exec.Runner, out, args []tile.View) {
 type ReduceAll ReduceRows
 
 func (ReduceAll) Traits([]tile.Shape) op.Traits {
-	return op.Traits{Name: "sparse aggregate", Shape: tile.Sized(1, 1), TakesSparse: true}
+	return op.Traits{Name: "sparse aggregate", Shape: tile.Sized(1, 1), TakesSparse: true, TakesSingle: true}
 }
 
 func (s ReduceAll) Run(r *exec.Runner, out, args []tile.View) {
+	single := args[0].Single()
+	if s.Formula != nil {
+		single = s.Formula.Type() == matrix.Float32
+	}
 	program := &kernel.Program{
-		Instrs:     []kernel.Instr{{Op: kernel.OpLoad, Span: kernel.PerCell}},
-		Aggregates: []kernel.Aggregate{{Reduction: s.Reduction, From: kernel.PerCell, To: kernel.Uniform}},
+		Instrs:     []kernel.Instr{{Op: kernel.OpLoad, Span: kernel.PerCell, Single: single}},
+		Aggregates: []kernel.Aggregate{{Reduction: s.Reduction, From: kernel.PerCell, To: kernel.Uniform, Single: single && s.Single}},
 		Operands:   1,
+	}
+	if single {
+		program.Single = 1
 	}
 	total, carry := fill(r, out[0], s.Reduction.Identity()), fill(r, r.NewView("(carry)", 1, 1), 0)
 	m := args[0].Matrix
@@ -55,7 +65,7 @@ func (s ReduceAll) Run(r *exec.Runner, out, args []tile.View) {
 		size := k.WorkspaceSize(r.WorkspaceLimit())
 		workspace := t.Workspace(max(size, 1))
 		t.Launch(run.NNZ, func(l *gpuobject.Lease) kernel.Kernel {
-			k.Operands, k.Workspace = append(k.Operands, l.Buffer(src).Slice(0, run.NNZ*kernel.CellSize)), workspace.In(l).Slice(0, size)
+			k.Operands, k.Workspace = append(k.Operands, l.Buffer(src).Slice(0, run.NNZ*spmat.ValueSize(single))), workspace.In(l).Slice(0, size)
 			if k.Results = []kernel.Result{{Dst: dst.In(l), Accumulate: true}}; s.Reduction == kernel.Sum {
 				k.Results[0].Carry = rest.In(l)
 			}
@@ -74,6 +84,7 @@ func overValues(r *exec.Runner, p *kernel.Program, n int64) *kernel.Rows {
 type rowFold struct {
 	r         *exec.Runner
 	reduction kernel.Reduction
+	single    bool
 	// x is what a Dot multiplies by, and carries is for a Sum. Otherwise they have no matrix.
 	x, y, carries tile.View
 	// formula may be nil, and args are those of its operator.
@@ -136,8 +147,8 @@ func occupied(r *exec.Runner, m *tile.Matrix, id int, height int64) []int64 {
 	}
 	first, last := run.First.Row()/height, run.Last.Row()/height
 	if !run.Gapless && last-first >= run.Rows/bandFill {
-		r.ReadTile(m, id, func(words []float64) {
-			for _, row := range run.Parts(words).IDs {
+		readParts(r, m, id, func(parts spmat.SparseParts) {
+			for _, row := range parts.IDs {
 				if band := int64(row) / height; len(bands) == 0 || bands[len(bands)-1] != band {
 					bands = append(bands, band)
 				}
@@ -171,6 +182,6 @@ func (f *rowFold) queue(p tile.Panel, batch []entries, top, bottom int) {
 	t.Streamed = streamed
 	workspace := t.CardWorkspace(spmat.SparseRowsWorkspace(len(refs), largest, f.y.Cols, r.WorkspaceLimit()))
 	t.Launch(nnz*(1+f.y.Cols), func(l *gpuobject.Lease) kernel.Kernel {
-		return &spmat.SparseRows{Tiles: refs.in(l), Reduction: f.reduction, Fresh: fresh, X: x.in(l), Y: y.in(l), Carries: carries.in(l), Workspace: workspace.In(l)}
+		return &spmat.SparseRows{Tiles: refs.in(l), Reduction: f.reduction, Single: f.single, Fresh: fresh, X: x.in(l), Y: y.in(l), Carries: carries.in(l), Workspace: workspace.In(l)}
 	})
 }

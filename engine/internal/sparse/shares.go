@@ -14,7 +14,7 @@ import (
 // On a card, a product with a long vector waits on memory if the columns are scattered. It is then
 // quicker to keep the matrix in shares of its columns, each for as much of the vector as stays in the cache.
 const (
-	shareCells = 3 << 20
+	shareBytes = 24 << 20
 	mostShares = 16
 	// shareReuse is the fewest entries to a column at which the cache serves most of them.
 	shareReuse = 4
@@ -22,7 +22,7 @@ const (
 	shareFill = 2
 )
 
-// sharesOf returns the panels in which to multiply one by a vector. The panel keeps them.
+// sharesOf returns the panels in which to multiply one by a vector, which is of its own type as a rule. The panel keeps them.
 func sharesOf(r *exec.Runner, p tile.Panel) []tile.Panel {
 	d := p.Derived()
 	if !d.Surveyed {
@@ -44,7 +44,7 @@ func sharesOf(r *exec.Runner, p tile.Panel) []tile.Panel {
 // sharesFor goes by one tile: the columns are scattered if most of its entries need a sector of their own.
 func sharesFor(r *exec.Runner, p tile.Panel) int64 {
 	width := p.Right - p.Left
-	count := (width + shareCells/2) / shareCells
+	count := (width*p.CellSize() + shareBytes/2) / shareBytes
 	if r.Processor.Host || count < 2 || count > mostShares || p.Index.NNZ < shareReuse*width || !r.HasRoom(p.Bytes()) {
 		return 1
 	}
@@ -74,7 +74,7 @@ func sectorsUsed(r *exec.Runner, p tile.Panel, id int) int64 {
 func cutShares(r *exec.Runner, p tile.Panel, count int64) []tile.Panel {
 	shares, width := make([]tile.Panel, count), tile.CeilDiv(p.Right-p.Left, count)
 	for i := range count {
-		shares[i] = tile.Panel{Matrix: r.NewSparse(p.Index.Shape), Left: p.Left + i*width, Right: min(p.Left+(i+1)*width, p.Right)}
+		shares[i] = tile.Panel{Matrix: r.NewSparse(p.Index.Shape, p.Type), Left: p.Left + i*width, Right: min(p.Left+(i+1)*width, p.Right)}
 	}
 	for id := 0; id < len(p.Tiles) && r.OK(); id++ {
 		run := p.Index.Runs[id]
@@ -93,7 +93,7 @@ func cutShares(r *exec.Runner, p tile.Panel, count int64) []tile.Panel {
 		dst := make(tileRefs, count)
 		for i, shape := range shapes {
 			if run.SparseShape = shape; shape.NNZ > 0 {
-				dst[i] = tileRef{index: t.Ask(shares[i].Append(addRun(shares[i].Index, run))), SparseShape: shape}
+				dst[i] = appendTile(t, shares[i].Matrix, run)
 			}
 		}
 		runNow(r, t, 3*p.Index.Runs[id].NNZ, func(l *gpuobject.Lease) kernel.Kernel { return &spmat.FillShares{Shares: filling(l), Dst: dst.in(l)} })

@@ -10,6 +10,7 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/sorting"
 	"github.com/spillway-engine/spillway/internal/kernel/spmat"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // sortedRun is chunks whose keys rise throughout. Its level counts the merges that it has been through.
@@ -23,6 +24,8 @@ type sorter struct {
 	r    *exec.Runner
 	runs []*sortedRun // oldest first
 	open *funnel      // into the last run
+	// values is the type of the result, which must hold them exactly.
+	values matrix.Type
 }
 
 func (s *sorter) funnelInto(run *sortedRun) *funnel {
@@ -91,7 +94,7 @@ func (s *sorter) finish(shape tile.Shape) *tile.Matrix {
 	for len(s.runs) > spmat.MergeWays {
 		s.mergeLast(min(spmat.MergeWays, len(s.runs)-spmat.MergeWays+1))
 	}
-	p := newPacker(s.r, shape, 0)
+	p := newPacker(s.r, shape, s.values, 0)
 	for _, run := range s.runs {
 		for _, chunk := range run.chunks {
 			p.expected += chunk.len()

@@ -3,6 +3,7 @@ package sparse
 import (
 	"slices"
 
+	"github.com/spillway-engine/spillway/engine/internal/dense"
 	"github.com/spillway-engine/spillway/engine/internal/exec"
 	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
@@ -12,6 +13,7 @@ import (
 
 // TimesDense multiplies a sparse matrix by its last argument, which is dense, and whose rows each fit in a tile.
 // If that does not fit in the budget, the sparse one is cut by columns.
+// The arithmetic is that of the dense one's type. A column of float32 needs sparse values of float32.
 type TimesDense struct {
 	Formula *Formula
 	// Turned multiplies by the transpose of the formula's matrix, whose pattern must be one that [TurnsInBands].
@@ -26,26 +28,56 @@ func (s TimesDense) Traits(args []tile.Shape) op.Traits {
 	if s.Turned {
 		rows = args[0].Cols
 	}
-	return op.Traits{Name: "sparse product", Shape: tile.Sized(rows, args[len(args)-1].Cols), TakesSparse: true}
+	return op.Traits{Name: "sparse product", Shape: tile.Sized(rows, args[len(args)-1].Cols), TakesSparse: true, TakesSingle: true}
 }
 
 func (s TimesDense) Run(r *exec.Runner, out, args []tile.View) {
-	f := &rowFold{r: r, reduction: kernel.Dot, formula: s.Formula, args: args, x: args[len(args)-1], y: zeros(r, out[0])}
-	switch {
+	f := &rowFold{r: r, reduction: kernel.Dot, formula: s.Formula, args: args, x: args[len(args)-1], y: out[0]}
+	if s.accumulatesLong(r, args) && out[0].Single() {
+		f.y = r.NewView("(sums)", f.y.Rows, f.y.Cols)
+	}
+	switch zeros(r, f.y); {
 	case s.Turned:
 		f.addTurned(upright(r, args[0]))
-		return
-	case s.Then != nil:
+	case s.Then != nil && f.y == out[0]:
 		f.addAndMap(upright(r, args[0]), s.Then)
-		return
+	default:
+		f.addPanels(args[0])
 	}
+	if sums := f.y; sums != out[0] {
+		r.Drain()
+		dense.Narrow{}.Run(r, out, []tile.View{sums})
+		r.ReleaseLater(sums)
+		f.y = out[0]
+		for id := 0; id < len(f.y.Tiles) && s.Then != nil; id++ {
+			f.mapTile(s.Then, id)
+		}
+	}
+}
+
+// mostRoundings is how often a cell of float32 may be added to. Beyond that the sums are kept in float64.
+const mostRoundings = 256
+
+// accumulatesLong reports that a row of the result may get more parts than that: one from each tile, panel and band that has some of it.
+func (s TimesDense) accumulatesLong(r *exec.Runner, args []tile.View) bool {
+	a, x := args[0], args[len(args)-1]
+	parts := min(int64(len(a.Tiles)), x.Rows/TileEntries(&r.Settings)+2)
+	if a.Flipped != s.Turned {
+		parts = max(parts, min(int64(len(a.Tiles)), a.Index.NNZ/(bandFill*a.Index.Cols)+1))
+	}
+	return parts+int64(len(x.Tiles)/windowTiles(r, x, modestEighths)) > mostRoundings
+}
+
+// addPanels folds all of a, in panels that each meet as much of x as fits.
+func (f *rowFold) addPanels(a tile.View) {
+	r := f.r
 	width := f.x.Rows
-	if !HeldWhole(&r.Settings, f.x.Shape, f.x.CellSize(), s.Formula != nil) {
+	if !HeldWhole(&r.Settings, f.x.Shape, f.x.CellSize(), f.formula != nil) {
 		width = int64(f.panelTiles()) * f.x.TileRows
 		r.CutToBudget()
 	}
-	eachPanel(r, args[0], width, func(p tile.Panel) {
-		if f.x.Cols > 1 || s.Formula != nil {
+	eachPanel(r, a, width, func(p tile.Panel) {
+		if f.x.Cols > 1 || f.formula != nil {
 			f.add(p)
 			return
 		}

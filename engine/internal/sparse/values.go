@@ -25,8 +25,8 @@ func (Values) Run(r *exec.Runner, out, args []tile.View) {
 			src, dst := t.ReadSparse(m, id), t.Write(out[0], to)
 			part := from.Meet(dst.Rect)
 			t.Launch(2*part.Rows, func(l *gpuobject.Lease) kernel.Kernel {
-				values := exec.Ref{Index: src, Rect: from} // they come first in a tile
-				return &reorg.Copy{Dst: dst.At(l, part.Row, 0), Src: values.At(l, part.Row, 0), Rows: 1, Cols: part.Rows}
+				values := exec.Ref{Index: src, Rect: from, Single: m.Single()} // they come first in a tile
+				return &reorg.Copy{Dst: dst.At(l, part.Row, 0), Src: values.At(l, part.Row, 0), Rows: 1, Cols: part.Rows, SrcSingle: m.Single()}
 			})
 		}
 		top += run.NNZ

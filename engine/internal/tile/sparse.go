@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/spmat"
 	"github.com/spillway-engine/spillway/matrix"
 )
@@ -64,17 +63,17 @@ func (s Shape) CheckSparse() error {
 }
 
 // NewSparse returns a sparse matrix with no entries yet, and one reference.
-func (s *Store) NewSparse(shape Shape) *Matrix {
-	m := s.NewGrid("(sparse)", Grid{TileRows: 1, TileCols: 1}, matrix.Float64).Matrix
+func (s *Store) NewSparse(shape Shape, values matrix.Type) *Matrix {
+	m := s.NewGrid("(sparse)", Grid{TileRows: 1, TileCols: 1}, values).Matrix
 	m.Index = &Index{Shape: shape}
 	return m
 }
 
-// Surround moves the tiles that old has before first, and from end on, to the two sides of m's.
+// Surround moves the tiles that old has before first, and from end on, to the two sides of m's. Both have one type.
 func (m *Matrix) Surround(old *Matrix, first, end int) {
 	nnz, bytes := old.Index.NNZ, old.bytes
 	for id := first; id < end; id++ {
-		nnz, bytes = nnz-old.Index.Runs[id].NNZ, bytes-old.Tiles[id].Spec().Cols*kernel.CellSize
+		nnz, bytes = nnz-old.Index.Runs[id].NNZ, bytes-old.Tiles[id].Spec().Cols*old.CellSize()
 	}
 	m.Index.NNZ, m.bytes, old.bytes = m.Index.NNZ+nnz, m.bytes+bytes, old.bytes-bytes
 	replaced := slices.Clone(old.Tiles[first:end])

@@ -7,7 +7,7 @@ KERNEL locate_rows(Tile tile, i64 top, i64 bottom, i64* report) {
 KERNEL unpack(Tile tile, i64 first, Entries dst) {
   FOR_EACH(i, dst.n) {
     dst.keys[i] = key_of(row_at(tile, place_of_entry(tile, first + i)), tile.columns[first + i]);
-    dst.values[i] = tile.values[first + i];
+    dst.values[i] = value_at(tile, first + i);
   }
 }
 
@@ -68,6 +68,6 @@ KERNEL join_fill(Tile a, Tile b, const i64* offsets, const int* sources, i64 fir
     }
     const i64 partner = sources[low] + first + i - offsets[low];
     dst.keys[i] = key_of(a.columns[low], b.columns[partner]);
-    dst.values[i] = a.values[low] * b.values[partner];
+    dst.values[i] = value_at(a, low) * value_at(b, partner);
   }
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/memory"
+	"github.com/spillway-engine/spillway/internal/vector"
 )
 
 //go:embed entries.cu
@@ -62,7 +63,11 @@ func (*Unpack) Name() string { return "unpack" }
 func (k *Unpack) OnHost(h kernel.Host) error {
 	tile := k.Src.on(h)
 	keys, values := k.Dst.on(h)
-	copy(values, tile.Values[k.First:])
+	if k.Src.single() {
+		vector.Convert(values, tile.Singles[k.First:])
+	} else {
+		copy(values, tile.Values[k.First:])
+	}
 	tile.someEntries(h, k.First, k.Dst.Len(), func(i, row int64) { keys[i-k.First] = KeyOf(row, int64(tile.Columns[i])) })
 	return nil
 }
@@ -254,7 +259,7 @@ func (k *JoinFill) OnHost(h kernel.Host) error {
 				entry++
 			}
 			partner := int64(sources[entry]) + k.First + i - offsets[entry]
-			keys[i], values[i] = KeyOf(int64(a.Columns[entry]), int64(b.Columns[partner])), a.Values[entry]*b.Values[partner]
+			keys[i], values[i] = KeyOf(int64(a.Columns[entry]), int64(b.Columns[partner])), a.Value(int64(entry))*b.Value(partner)
 		}
 	})
 	return nil

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/memory"
-	"github.com/spillway-engine/spillway/internal/vector"
 )
 
 //go:embed product.cu
@@ -16,23 +15,28 @@ var productSource string
 const band, mostLanes = 32, 8
 
 var (
-	listTermsCode   = kernel.Load("list_terms", sparseSource, productSource)
-	timesVectorCode = kernel.Load("times_vector", sparseSource, productSource)
-	reduceRowsCode  = kernel.Load("reduce_rows", sparseSource, productSource)
-	timesMatrixCode = kernel.Load("times_matrix", sparseSource, productSource)
-	foldHeadsCode   = kernel.Load("fold_heads", sparseSource, productSource)
+	listTermsCode    = loadTyped("list_terms", productSource)[types{}]
+	timesVectorCodes = loadTyped("times_vector", productSource, types{stored: true}, types{stored: true, factor: true})
+	reduceRowsCodes  = loadTyped("reduce_rows", productSource, types{stored: true}, types{stored: true, factor: true})
+	foldHeadsCodes   = loadTyped("fold_heads", productSource, types{total: true})
+	timesMatrixCodes = loadTyped("times_matrix", productSource,
+		types{stored: true}, types{factor: true}, types{stored: true, factor: true}, types{factor: true, total: true}, types{true, true, true})
 )
 
 // SparseRows reduces the entries of each row of consecutive tiles, and folds the results into Y.
 // Rows that Y does not have are skipped. The tiles of all windows hold whole rows.
 //
 // Dot multiplies by X, which has a row for every column that occurs. With no X, Dot counts the entries.
+//
+// If X is float32, so is the arithmetic on each term, and Y may be too. A column X then needs values of float32, and a Y of float64.
 type SparseRows struct {
 	Tiles     []SparseTile
 	Reduction kernel.Reduction
 	X, Y      Window
 	// Fresh says that Y is still 0 in all rows of the tiles but the first, so that they need not be read.
 	Fresh bool
+	// Single, with no X, lets terms that are float32 be reduced as such. It is not for Prod.
+	Single bool
 	// Carries keeps, for a Sum, what rounding took from Y.
 	Carries Window
 	// Workspace has [SparseRowsWorkspace] bytes.
@@ -57,60 +61,9 @@ func (k *SparseRows) Name() string {
 	return "sparse rows"
 }
 
-// OnHost implements [kernel.Kernel]. Each core takes the rows that start in its share of the entries.
-func (k *SparseRows) OnHost(h kernel.Host) error {
-	x, y, carries := k.X.on(h), k.Y.on(h), k.Carries.on(h)
-	for _, t := range k.Tiles {
-		tile := t.on(h)
-		kernel.Split(h, t.NNZ, y.cols, func(first, end int64) {
-			place, _ := slices.BinarySearch(tile.Starts, int32(first))
-			for ; int64(tile.Starts[place]) < end; place++ {
-				row, from, to := tile.RowAt(place), tile.Starts[place], tile.Starts[place+1]
-				switch dst, values := y.from(row, 0), tile.Values[from:to]; {
-				case dst == nil:
-				case len(x.tiles) > 0 && t.Values.Size > 0:
-					addNonZeros(dst[:y.cols], tile.Columns[from:to], values, x)
-				case len(x.tiles) > 0:
-					addProduct(dst[:y.cols], tile.Columns[from:to], values, x)
-				case k.Reduction == kernel.Dot:
-					dst[0] += float64(len(values))
-				default:
-					k.Reduction.Settle(kernel.Target{Values: dst, Carries: carries.from(row, 0), Accumulate: true}, 0, k.Reduction.TakeAll(kernel.Tally{Value: k.Reduction.Identity()}, values, nil))
-				}
-			}
-		})
-	}
-	return nil
-}
-
-// addNonZeros is addProduct for values of which some may be 0.
-func addNonZeros(dst []float64, columns []int32, values []float64, x *hostWindow) {
-	for n := slices.Index(values, 0); n >= 0; n = slices.Index(values, 0) {
-		addProduct(dst, columns[:n], values[:n], x)
-		columns, values = columns[n+1:], values[n+1:]
-	}
-	addProduct(dst, columns, values, x)
-}
-
-// addProduct adds a sparse row times x to dst.
-func addProduct(dst []float64, columns []int32, values []float64, x *hostWindow) {
-	if tiles := x.tiles; len(dst) == 1 && len(tiles) > 1 {
-		var sum float64
-		shift, first := x.rowBits&31, int32(x.first)
-		for i, col := range columns {
-			sum += values[i] * tiles[col>>shift-first][col&(1<<shift-1)]
-		}
-		dst[0] += sum
-		return
-	}
-	for len(columns) > 0 {
-		tile, n := int64(columns[0])>>x.rowBits, len(columns)
-		if end := (tile + 1) << x.rowBits; int64(columns[n-1]) >= end {
-			n, _ = slices.BinarySearch(columns, int32(end))
-		}
-		vector.AddRows(dst, x.tiles[tile-x.first], int(tile<<x.rowBits), columns[:n], values[:n])
-		columns, values = columns[n:], values[n:]
-	}
+func (k *SparseRows) types() types {
+	stored := k.Tiles[0].single()
+	return types{stored, k.X.Single || k.Single && stored, k.Y.Single}
 }
 
 // heads cuts the workspace into the rows, values and carries of count heads.
@@ -123,7 +76,7 @@ func (k *SparseRows) heads(count int64) []kernel.Arg {
 }
 
 func (k *SparseRows) foldHeads(g kernel.GPU, count, left, width int64) error {
-	return kernel.LaunchEach(g, foldHeadsCode, count*width, k.heads(count), kernel.Ints(count, left, width, int64(k.Reduction)), k.Y.args(), k.Carries.args())
+	return kernel.LaunchEach(g, foldHeadsCodes[types{total: k.Y.Single}], count*width, k.heads(count), kernel.Ints(count, left, width, int64(k.Reduction)), k.Y.args(), k.Carries.args())
 }
 
 // OnGPU implements [kernel.Kernel].
@@ -135,9 +88,9 @@ func (k *SparseRows) OnGPU(g kernel.GPU) error {
 	if k.Y.Cols > 1 {
 		return k.timesMatrix(g, chunks)
 	}
-	count, code, last := chunks*int64(len(k.Tiles)), timesVectorCode, k.X.args()
+	count, code, last := chunks*int64(len(k.Tiles)), timesVectorCodes[k.types()], k.X.args()
 	if len(k.X.Tiles) == 0 {
-		code, last = reduceRowsCode, append(k.Carries.args(), kernel.Int(int64(k.Reduction)))
+		code, last = reduceRowsCodes[k.types()], append(k.Carries.args(), kernel.Int(int64(k.Reduction)))
 	}
 	shape := kernel.Shape{GridX: int(chunks), GridY: len(k.Tiles), Block: kernel.BlockThreads}
 	if err := g.Launch(code, shape, slices.Concat(k.heads(count), batchArgs(k.Tiles), k.Y.args(), last)...); err != nil {
@@ -160,7 +113,7 @@ func (k *SparseRows) timesMatrix(g kernel.GPU, chunks int64) error {
 			width := min(step, cols-left)
 			shape := kernel.Shape{GridX: int(count), GridY: int(kernel.CeilDiv(width, band)), Block: kernel.BlockThreads}
 			sizes := append(kernel.Ints(chunks, left, width, min(kernel.CeilPow2(width), mostLanes)), kernel.Bool(!k.Fresh))
-			if err := g.Launch(timesMatrixCode, shape, slices.Concat(k.heads(count), batchArgs(tiles), k.Y.args(), k.X.args(), sizes)...); err != nil {
+			if err := g.Launch(timesMatrixCodes[k.types()], shape, slices.Concat(k.heads(count), batchArgs(tiles), k.Y.args(), k.X.args(), sizes)...); err != nil {
 				return err
 			}
 			if err := k.foldHeads(g, count, left, width); err != nil {
@@ -184,7 +137,7 @@ func (*ListTerms) Name() string { return "list terms" }
 
 // OnHost implements [kernel.Kernel].
 func (k *ListTerms) OnHost(h kernel.Host) error {
-	src, factors, columns, terms := k.Src.on(h), k.Factors.on(h), kernel.Cells(h, k.Columns), kernel.Cells(h, k.Terms)
+	src, factors, columns, terms := k.Src.on(h), windowOn[float64](h, k.Factors), kernel.Cells(h, k.Columns), kernel.Cells(h, k.Terms)
 	src.eachRun(h, 1, func(row, first, end int64) {
 		factor := 1.0
 		if cell := factors.from(row, 0); cell != nil {
@@ -193,8 +146,8 @@ func (k *ListTerms) OnHost(h kernel.Host) error {
 			return
 		}
 		for i := first; i < end; i++ {
-			if columns[i], terms[i] = float64(src.Columns[i])+1, 0; src.Values[i] != 0 {
-				terms[i] = src.Values[i] * factor
+			if columns[i], terms[i] = float64(src.Columns[i])+1, 0; src.Value(i) != 0 {
+				terms[i] = src.Value(i) * factor
 			}
 		}
 	})

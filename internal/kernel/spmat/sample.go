@@ -5,12 +5,14 @@ import (
 	"slices"
 
 	"github.com/spillway-engine/spillway/internal/kernel"
-	"github.com/spillway-engine/spillway/internal/memory"
 	"github.com/spillway-engine/spillway/internal/vector"
 )
 
 //go:embed sample.cu
 var sampleSource string
+
+//go:embed dots.cu
+var dotsSource string
 
 // These kernels find the values of other matrices at the entries of a tile At, and write them to its Values.
 // Entries whose cells lie outside the given tiles keep their values, for another launch to set.
@@ -21,10 +23,10 @@ var (
 	lookUpCode      = kernel.Load("look_up", sparseSource, sampleSource)
 	revalueCode     = kernel.Load("revalue", sparseSource, sampleSource)
 	meetRowsCode    = kernel.Load("meet_rows", sparseSource, sampleSource)
-	dotRowsCode     = kernel.Load("dot_rows", sparseSource, sampleSource)
+	dotRowsCodes    = loadTyped("dot_rows", dotsSource, types{true, true, true})
 )
 
-// GatherCells gives entries the cells of a dense matrix, or of a row or a column that is repeated.
+// GatherCells gives entries the cells of a dense matrix, or of a row or a column that is repeated. Both have one type.
 type GatherCells struct {
 	At   SparseTile
 	Src  Window
@@ -36,16 +38,25 @@ func (*GatherCells) Name() string { return "gather cells" }
 
 // OnHost implements [kernel.Kernel].
 func (k *GatherCells) OnHost(h kernel.Host) error {
-	at, src := k.At.on(h), k.Src.on(h)
+	if k.Src.Single {
+		gatherCells[float32](h, k)
+	} else {
+		gatherCells[float64](h, k)
+	}
+	return nil
+}
+
+func gatherCells[T vector.Float](h kernel.Host, k *GatherCells) {
+	at, src := k.At.on(h), windowOn[T](h, k.Src)
+	values := valuesOf[T](&at)
 	mask := [...]Key{kernel.PerRow: KeyOf(MaxSide, 0), kernel.PerCol: KeyOf(0, MaxSide), kernel.PerCell: KeyOf(MaxSide, MaxSide)}[k.Span]
 	at.eachRun(h, 1, func(row, first, end int64) {
 		for i := first; i < end; i++ {
 			if cell := src.from(row&mask.Row(), int64(at.Columns[i])&mask.Col()); cell != nil {
-				at.Values[i] = cell[0]
+				values[i] = cell[0]
 			}
 		}
 	})
-	return nil
 }
 
 // OnGPU implements [kernel.Kernel].
@@ -53,7 +64,7 @@ func (k *GatherCells) OnGPU(g kernel.GPU) error {
 	return kernel.LaunchEach(g, gatherCellsCode, k.At.NNZ, k.At.args(), kernel.Ints(int64(k.Span&kernel.PerRow), int64(k.Span&kernel.PerCol)), k.Src.args())
 }
 
-// ScatterTile writes the entries of a sparse tile, transposed if Flip, into a dense matrix that has so many Rows and starts at Row and Col.
+// ScatterTile writes the entries of a sparse tile, transposed if Flip, into a dense matrix of float64 that has so many Rows and starts at Row and Col.
 type ScatterTile struct {
 	Src            SparseTile
 	Dst            Window
@@ -66,7 +77,7 @@ func (*ScatterTile) Name() string { return "scatter" }
 
 // OnHost implements [kernel.Kernel].
 func (k *ScatterTile) OnHost(h kernel.Host) error {
-	src, dst := k.Src.on(h), k.Dst.on(h)
+	src, dst := k.Src.on(h), windowOn[float64](h, k.Dst)
 	src.eachEntry(h, func(i, row int64) {
 		col := int64(src.Columns[i])
 		if k.Flip {
@@ -76,7 +87,7 @@ func (k *ScatterTile) OnHost(h kernel.Host) error {
 			return
 		}
 		if cell := dst.from(row, col); cell != nil {
-			cell[0] = src.Values[i]
+			cell[0] = src.Value(i)
 		}
 	})
 	return nil
@@ -100,10 +111,10 @@ func (*LookUp) Name() string { return "look up" }
 func (k *LookUp) OnHost(h kernel.Host) error {
 	at, src := k.At.on(h), k.Src.on(h)
 	at.eachRun(h, 4, func(row, first, end int64) {
-		columns, values := src.row(row)
+		from, to := src.span(row)
 		for i := first; i < end; i++ {
-			if place, found := slices.BinarySearch(columns, at.Columns[i]); found {
-				at.Values[i] = values[place]
+			if place, found := slices.BinarySearch(src.Columns[from:to], at.Columns[i]); found {
+				at.set(i, src.Value(int64(from)+int64(place)))
 			}
 		}
 	})
@@ -115,7 +126,7 @@ func (k *LookUp) OnGPU(g kernel.GPU) error {
 	return kernel.LaunchEach(g, lookUpCode, k.At.NNZ, k.At.args(), k.Src.args())
 }
 
-// DotRows gives entries the cells of Left t(Right). The tiles of both hold whole rows.
+// DotRows gives entries the cells of Left t(Right). The tiles of both hold whole rows. All three have one type.
 type DotRows struct {
 	At          SparseTile
 	Left, Right Window
@@ -126,15 +137,24 @@ func (*DotRows) Name() string { return "sampled product" }
 
 // OnHost implements [kernel.Kernel].
 func (k *DotRows) OnHost(h kernel.Host) error {
-	at, left, right, depth := k.At.on(h), k.Left.on(h), k.Right.on(h), k.Left.Cols
+	if k.Left.Single {
+		dotRows[float32](h, k)
+	} else {
+		dotRows[float64](h, k)
+	}
+	return nil
+}
+
+func dotRows[T vector.Float](h kernel.Host, k *DotRows) {
+	at, left, right, depth := k.At.on(h), windowOn[T](h, k.Left), windowOn[T](h, k.Right), k.Left.Cols
+	values := valuesOf[T](&at)
 	at.eachRun(h, depth, func(row, first, end int64) {
 		for i, u := first, left.from(row, 0); i < end && u != nil; i++ {
 			if v := right.from(int64(at.Columns[i]), 0); v != nil {
-				at.Values[i] = vector.Dot(u[:depth], v[:depth])
+				values[i] = T(vector.Dot(u[:depth], v[:depth]))
 			}
 		}
 	})
-	return nil
 }
 
 // OnGPU implements [kernel.Kernel].
@@ -144,10 +164,11 @@ func (k *DotRows) OnGPU(g kernel.GPU) error {
 		lanes = 1
 	}
 	shape := kernel.Shape{GridX: int(kernel.CeilDiv(kernel.CeilDiv(k.At.NNZ, run)*lanes, kernel.BlockThreads)), GridY: 1, Block: kernel.BlockThreads}
-	return g.Launch(dotRowsCode, shape, slices.Concat(k.At.args(), k.Left.args(), k.Right.args())...)
+	single := k.Left.Single
+	return g.Launch(dotRowsCodes[types{single, single, single}], shape, slices.Concat(k.At.args(), k.Left.args(), k.Right.args())...)
 }
 
-// MeetRows adds the cells of Left t(Right) to entries. Right has up to [MaxBatch] tiles.
+// MeetRows adds the cells of Left t(Right) to entries of float64. Right has up to [MaxBatch] tiles.
 type MeetRows struct {
 	At, Left SparseTile
 	Right    []SparseTile
@@ -168,13 +189,13 @@ func (k *MeetRows) OnHost(h kernel.Host) error {
 		right[i] = t.on(h)
 	}
 	at.eachRun(h, 8*k.terms(), func(row, first, end int64) {
-		columns, values := left.row(row)
-		for i := first; i < end && columns != nil; i++ {
+		own := left.row(row)
+		for i := first; i < end && len(own.columns) > 0; i++ {
 			for t := range right {
-				if others, factors := right[t].row(int64(at.Columns[i])); len(others) < len(columns) {
-					at.Values[i] += meet(others, factors, columns, values)
+				if other := right[t].row(int64(at.Columns[i])); len(other.columns) < len(own.columns) {
+					at.Values[i] += meet(other, own)
 				} else {
-					at.Values[i] += meet(columns, values, others, factors)
+					at.Values[i] += meet(own, other)
 				}
 			}
 		}
@@ -182,10 +203,23 @@ func (k *MeetRows) OnHost(h kernel.Host) error {
 	return nil
 }
 
+// sparseRow is the entries of a tile from first on that lie in one row. It may have none.
+type sparseRow struct {
+	tile    *SparseParts
+	first   int64
+	columns []int32
+}
+
+func (p *SparseParts) row(row int64) sparseRow {
+	from, to := p.span(row)
+	return sparseRow{p, int64(from), p.Columns[from:to]}
+}
+
 // meet returns the dot product of two sparse rows, of which the first is the shorter.
-func meet(few []int32, x []float64, many []int32, y []float64) (sum float64) {
-	search, j := len(many) > 8*len(few), 0
-	for i, col := range few {
+func meet(short, long sparseRow) (sum float64) {
+	many := long.columns
+	search, j := len(many) > 8*len(short.columns), 0
+	for i, col := range short.columns {
 		if search {
 			skipped, _ := slices.BinarySearch(many[j:], col)
 			j += skipped
@@ -194,7 +228,7 @@ func meet(few []int32, x []float64, many []int32, y []float64) (sum float64) {
 			j++
 		}
 		if j < len(many) && many[j] == col {
-			sum += x[i] * y[j]
+			sum += short.tile.Value(short.first+int64(i)) * long.tile.Value(long.first+int64(j))
 		}
 	}
 	return sum
@@ -206,40 +240,46 @@ func (k *MeetRows) OnGPU(g kernel.GPU) error {
 	return kernel.LaunchEach(g, meetRowsCode, k.At.NNZ*lanes, k.At.args(), kernel.Ints(lanes), k.Left.args(), kernel.Ints(int64(len(k.Right))), batchArgs(k.Right))
 }
 
-// Revalue makes a tile with the keys of another, and with values from a column.
-// Those are in the rows, counted from 1, that the other's values name.
+// Revalue gives a tile the keys of another, and values from a column of its own type. Those are in the rows,
+// counted from 1, that the other's values name, which are float64. If Dst has Values, it writes only those.
 type Revalue struct {
-	Dst  memory.Buffer
-	Like SparseTile
-	Src  Window
-	// OnlyValues leaves out the keys.
-	OnlyValues bool
-}
-
-func (k *Revalue) words() int64 {
-	if k.OnlyValues {
-		return k.Like.NNZ
-	}
-	return k.Like.Size() / kernel.CellSize
+	Dst, Like SparseTile
+	Src       Window
 }
 
 // Name implements [kernel.Kernel].
 func (*Revalue) Name() string { return "revalue" }
 
+// indices returns how many are copied.
+func (k *Revalue) indices() int64 {
+	if k.Dst.Values.Size > 0 {
+		return 0
+	}
+	return k.Like.indices()
+}
+
 // OnHost implements [kernel.Kernel].
 func (k *Revalue) OnHost(h kernel.Host) error {
-	dst, like, src, n := kernel.Cells(h, k.Dst), kernel.Cells(h, k.Like.Buffer), k.Src.on(h), k.Like.NNZ
-	copy(dst[n:], like[n:k.words()])
-	kernel.ForEach(h, n, func(i int64) {
-		if cell := src.from(int64(like[i])-1, 0); cell != nil {
-			dst[i] = cell[0]
+	copy(h.Bytes(k.Dst.Buffer)[k.Dst.ValueBytes():], h.Bytes(k.Like.Buffer)[k.Like.ValueBytes():][:k.indices()*indexSize])
+	if k.Src.Single {
+		revalue[float32](h, k)
+	} else {
+		revalue[float64](h, k)
+	}
+	return nil
+}
+
+func revalue[T vector.Float](h kernel.Host, k *Revalue) {
+	dst, like, src := k.Dst.on(h), k.Like.on(h), windowOn[T](h, k.Src)
+	values := valuesOf[T](&dst)
+	kernel.ForEach(h, k.Like.NNZ, func(i int64) {
+		if cell := src.from(int64(like.Values[i])-1, 0); cell != nil {
+			values[i] = cell[0]
 		}
 	})
-	return nil
 }
 
 // OnGPU implements [kernel.Kernel].
 func (k *Revalue) OnGPU(g kernel.GPU) error {
-	words := k.words()
-	return kernel.LaunchEach(g, revalueCode, words, kernel.Pointers(k.Dst), k.Like.args(), kernel.Ints(words), k.Src.args())
+	return kernel.LaunchEach(g, revalueCode, max(k.Like.NNZ, k.indices()), k.Dst.args(), k.Like.args(), kernel.Ints(k.indices()), k.Src.args())
 }

@@ -28,6 +28,6 @@ KERNEL fill_shares(Tile src, Shares s, IN_PLACE Batch dst) {
     const int place = place_of_entry(src, i), col = src.columns[i], share = (col - (int)s.left) / (int)s.width;
     const int first = first_from(src.columns, starts_of(src)[place], (int)i, s.left + share * s.width);
     const u64 before = s.index[share * src.rows + place] - s.index[share * src.rows];
-    put_entry(dst.of[share], (int)(col_of_key(before) + i - first), (int)row_of_key(before), i == first, row_at(src, place), col, src.values[i]);
+    put_entry(dst.of[share], (int)(col_of_key(before) + i - first), (int)row_of_key(before), i == first, row_at(src, place), col, value_at(src, i));
   }
 }

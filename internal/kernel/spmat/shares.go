@@ -116,7 +116,7 @@ func (k *FillShares) OnHost(h kernel.Host) error {
 	k.eachPiece(h, &src, func(share, place int64, from, to int32) {
 		before := index[share*k.Src.Rows+place] - index[share*k.Src.Rows]
 		for i := from; i < to; i++ {
-			dst[share].put(int32(before.Col())+i-from, int32(before.Row()), i == from, KeyOf(src.RowAt(int(place)), int64(src.Columns[i])), src.Values[i])
+			dst[share].put(int32(before.Col())+i-from, int32(before.Row()), i == from, KeyOf(src.RowAt(int(place)), int64(src.Columns[i])), src.Value(int64(i)))
 		}
 	})
 	return nil

@@ -8,11 +8,11 @@ typedef struct {
   i64 n;
 } Entries;
 
-// top is the first of its rows if those have no gaps, and else -1.
+// top is the first of its rows if those have no gaps, and else -1. If it is single, its values are float32.
 typedef struct {
   double* values;
   int* columns;
-  i64 rows, nnz, top;
+  i64 rows, nnz, top, single;
 } Tile;
 
 typedef struct {
@@ -27,6 +27,13 @@ typedef struct {
 FUNCTION u64 key_of(i64 row, i64 col) { return (u64)row << 32 | (u64)col; }
 FUNCTION i64 row_of_key(u64 key) { return (i64)(key >> 32); }
 FUNCTION i64 col_of_key(u64 key) { return (i64)(key & 0xffffffffu); }
+
+FUNCTION double value_at(Tile t, i64 entry) { return t.single ? (double)((float*)t.values)[entry] : t.values[entry]; }
+
+FUNCTION void set_value(Tile t, i64 entry, double value) {
+  if (t.single) ((float*)t.values)[entry] = (float)value;
+  else t.values[entry] = value;
+}
 
 FUNCTION int* starts_of(Tile t) { return t.columns + t.nnz; }
 FUNCTION int* ids_of(Tile t) { return starts_of(t) + t.rows + 1; }
@@ -65,27 +72,31 @@ FUNCTION int place_of_row(Tile t, int row) {
 
 // Writes an entry of a new tile, which lies in its listed row number place.
 FUNCTION void put_entry(Tile t, int entry, int place, bool starts_row, int row, int col, double value) {
-  t.values[entry] = value, t.columns[entry] = col;
+  set_value(t, entry, value);
+  t.columns[entry] = col;
   if (starts_row) starts_of(t)[place] = entry;
   if (starts_row && t.top < 0) ids_of(t)[place] = row;
   if (entry % SPARSE_CHUNK == 0) guide_of(t)[entry / SPARSE_CHUNK] = place;
   if (entry == t.nnz - 1) starts_of(t)[place + 1] = entry + 1, guide_of(t)[entry / SPARSE_CHUNK + 1] = place;
 }
 
-// Returns null for a cell outside the window.
-FUNCTION double* cell_in(const Window* w, i64 row, i64 col) {
+// Returns null for a cell outside the window. Its cells have so many bytes.
+FUNCTION char* bytes_in(const Window* w, i64 row, i64 col, int size) {
   const i64 tile = (row >> w->row_bits) * w->across + (col >> w->col_bits) - w->first;
   if (tile < 0 || tile >= w->count) return 0;
-  return w->tiles[tile] + (row & ((1LL << w->row_bits) - 1)) * w->cols + (col & ((1LL << w->col_bits) - 1));
+  return (char*)w->tiles[tile] + ((row & ((1LL << w->row_bits) - 1)) * w->cols + (col & ((1LL << w->col_bits) - 1))) * size;
 }
 
-// Returns a row that the window has, of a matrix whose tiles hold whole rows.
-FUNCTION double* row_in(const Window* w, int row) {
-  const int bits = (int)w->row_bits;
-  return w->tiles[(row >> bits) - (int)w->first] + (i64)(int)(row & ((1u << bits) - 1)) * (int)w->cols;
+FUNCTION double* cell_in(const Window* w, i64 row, i64 col) { return (double*)bytes_in(w, row, col, 8); }
+
+// Gives an entry a cell of its own type, if the window has that.
+FUNCTION void copy_cell(Tile to, i64 entry, const Window* from, i64 row, i64 col) {
+  const char* cell = bytes_in(from, row, col, to.single ? 4 : 8);
+  if (cell && to.single) ((float*)to.values)[entry] = *(const float*)cell;
+  else if (cell) to.values[entry] = *(const double*)cell;
 }
 
-// Is row_in, but null for a row outside the window.
-FUNCTION double* row_if_in(const Window* w, int row) {
-  return (unsigned)((row >> (int)w->row_bits) - (int)w->first) < (unsigned)w->count ? row_in(w, row) : 0;
-}
+// These take a matrix whose tiles hold whole rows.
+FUNCTION bool has_row(const Window* w, int row) { return (unsigned)((row >> (int)w->row_bits) - (int)w->first) < (unsigned)w->count; }
+FUNCTION double* tile_with(const Window* w, int row) { return w->tiles[(row >> (int)w->row_bits) - (int)w->first]; }
+FUNCTION i64 start_of_row(const Window* w, int row) { return (i64)(int)(row & ((1u << (int)w->row_bits) - 1)) * (int)w->cols; }

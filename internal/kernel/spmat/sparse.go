@@ -3,11 +3,11 @@ package spmat
 
 import (
 	_ "embed"
-	"math/bits"
 	"slices"
 
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/memory"
+	"github.com/spillway-engine/spillway/internal/vector"
 )
 
 //go:embed sparse.cu
@@ -26,7 +26,7 @@ const (
 	EntrySize = 16
 
 	indexSize = 4
-	tileArgs  = 5
+	tileArgs  = 6
 )
 
 // Key is a row and a column. Keys rise in row-major order.
@@ -66,7 +66,25 @@ type SparseShape struct {
 	// Gapless says that those rows are all from Top on, so that the tile does not hold their numbers.
 	Gapless bool
 	Top     int64
+	// Single says that the values are float32.
+	Single bool
 }
+
+// ValueSize returns the bytes of a float32 if single is set, and else of a float64.
+func ValueSize(single bool) int64 {
+	if single {
+		return kernel.CellSize / 2
+	}
+	return kernel.CellSize
+}
+
+// ValueBytes returns the bytes of the values, with which a tile starts. They fill whole words, so that the indices can be copied as such.
+func (s SparseShape) ValueBytes() int64 {
+	return kernel.CeilDiv(s.NNZ*ValueSize(s.Single), kernel.CellSize) * kernel.CellSize
+}
+
+// IndexBytes returns the bytes of the indices, which follow the values.
+func (s SparseShape) IndexBytes() int64 { return s.indices() * indexSize }
 
 // ShapeOf returns that of a tile with so many rows and entries, from one key to another.
 func ShapeOf(rows, nnz int64, first, last Key) SparseShape {
@@ -87,18 +105,20 @@ func (s SparseShape) indices() int64 { return s.NNZ + s.Rows + s.ids() + s.chunk
 
 // Size returns the bytes of the tile, a multiple of [kernel.CellSize].
 func (s SparseShape) Size() int64 {
-	return (s.NNZ + kernel.CeilDiv(s.indices()*indexSize, kernel.CellSize)) * kernel.CellSize
+	return kernel.CeilDiv(s.ValueBytes()+s.IndexBytes(), kernel.CellSize) * kernel.CellSize
 }
 
 // IndexOffsets returns the bytes before the columns, before the other indices, and before what is unused.
 func (s SparseShape) IndexOffsets() []int64 {
-	columns := s.NNZ * kernel.CellSize
-	return []int64{columns, columns + s.NNZ*indexSize, columns + s.indices()*indexSize}
+	columns := s.ValueBytes()
+	return []int64{columns, columns + s.NNZ*indexSize, columns + s.IndexBytes()}
 }
 
 // SparseParts is a tile in host memory, in the order of its layout.
 type SparseParts struct {
+	// One of Values and Singles is set.
 	Values  []float64
+	Singles []float32
 	Columns []int32
 	// Starts has the first entry of each listed row, then the number of entries. IDs has the rows' numbers, unless they have no gaps.
 	Starts, IDs []int32
@@ -108,16 +128,50 @@ type SparseParts struct {
 }
 
 // Parts cuts the memory of a tile into its parts.
-func (s SparseShape) Parts(tile []float64) SparseParts {
-	indices := memory.View[int32](memory.Bytes(tile[s.NNZ:]))
+func (s SparseShape) Parts(tile []byte) SparseParts {
+	indices := memory.View[int32](tile[s.ValueBytes():])
 	take := func(n int64) (part []int32) {
 		part, indices = indices[:n], indices[n:]
 		return part
 	}
-	return SparseParts{tile[:s.NNZ], take(s.NNZ), take(s.Rows + 1), take(s.ids()), take(s.chunks() + 1), s.Top}
+	p := SparseParts{Columns: take(s.NNZ), Starts: take(s.Rows + 1), IDs: take(s.ids()), guide: take(s.chunks() + 1), top: s.Top}
+	p.setValues(tile, s.Single)
+	return p
 }
 
-// Fill makes a tile of the entries and the listed rows of from, whose Starts need not end in the number of entries.
+func (p *SparseParts) setValues(values []byte, single bool) {
+	if p.Values, p.Singles = nil, nil; single {
+		p.Singles = memory.View[float32](values)[:len(p.Columns)]
+	} else {
+		p.Values = memory.View[float64](values[:len(p.Columns)*kernel.CellSize])
+	}
+}
+
+// Value returns that of an entry.
+func (p *SparseParts) Value(entry int64) float64 {
+	if p.Singles != nil {
+		return float64(p.Singles[entry])
+	}
+	return p.Values[entry]
+}
+
+func (p *SparseParts) set(entry int64, value float64) {
+	if p.Singles != nil {
+		p.Singles[entry] = float32(value)
+	} else {
+		p.Values[entry] = value
+	}
+}
+
+// valuesOf returns the values, which must be of the given type.
+func valuesOf[T vector.Float](p *SparseParts) []T {
+	if vector.Single[T]() {
+		return vector.As[T](p.Singles)
+	}
+	return vector.As[T](p.Values)
+}
+
+// Fill makes a tile of float64 of the entries and the listed rows of from, whose Starts need not end in the number of entries.
 func (p SparseParts) Fill(from *SparseParts) {
 	copy(p.Values, from.Values)
 	copy(p.Columns, from.Columns)
@@ -154,12 +208,6 @@ func (p *SparseParts) placeOf(entry int64) int {
 	return place - 1
 }
 
-// row returns the columns and values of a row, which may have none.
-func (p *SparseParts) row(row int64) ([]int32, []float64) {
-	from, to := p.span(row)
-	return p.Columns[from:to], p.Values[from:to]
-}
-
 // span returns the range of a row's entries.
 func (p *SparseParts) span(row int64) (from, to int32) {
 	if place := p.RowsAbove(row); place < len(p.Starts)-1 && p.RowAt(place) == row {
@@ -170,7 +218,8 @@ func (p *SparseParts) span(row int64) (from, to int32) {
 
 // put writes an entry of a new tile, which lies in its listed row number place.
 func (p *SparseParts) put(entry, place int32, startsRow bool, key Key, value float64) {
-	if p.Values[entry], p.Columns[entry] = value, int32(key.Col()); startsRow {
+	p.set(int64(entry), value)
+	if p.Columns[entry] = int32(key.Col()); startsRow {
 		if p.Starts[place] = entry; len(p.IDs) > 0 {
 			p.IDs[place] = int32(key.Row())
 		}
@@ -178,7 +227,7 @@ func (p *SparseParts) put(entry, place int32, startsRow bool, key Key, value flo
 	if entry%sparseChunk == 0 {
 		p.guide[entry/sparseChunk] = place
 	}
-	if int(entry) == len(p.Values)-1 {
+	if int(entry) == len(p.Columns)-1 {
 		p.Starts[place+1], p.guide[len(p.guide)-1] = entry+1, place
 	}
 }
@@ -186,7 +235,7 @@ func (p *SparseParts) put(entry, place int32, startsRow bool, key Key, value flo
 // eachRun calls visit, on all cores, with the entries first to end-1 of each row. A long row comes in several runs.
 // An entry is about as much work as size cells.
 func (p *SparseParts) eachRun(h kernel.Host, size int64, visit func(row, first, end int64)) {
-	kernel.Split(h, int64(len(p.Values)), size, func(first, end int64) {
+	kernel.Split(h, int64(len(p.Columns)), size, func(first, end int64) {
 		for place := p.placeOf(first); first < end; place++ {
 			stop := min(int64(p.Starts[place+1]), end)
 			visit(p.RowAt(place), first, stop)
@@ -197,7 +246,7 @@ func (p *SparseParts) eachRun(h kernel.Host, size int64, visit func(row, first, 
 
 // eachEntry calls visit, on all cores, with each entry and its row.
 func (p *SparseParts) eachEntry(h kernel.Host, visit func(entry, row int64)) {
-	p.someEntries(h, 0, int64(len(p.Values)), visit)
+	p.someEntries(h, 0, int64(len(p.Columns)), visit)
 }
 
 // someEntries is eachEntry for n entries, from the given one on.
@@ -219,12 +268,22 @@ type SparseTile struct {
 	SparseShape
 	// Values, if set, stands in for the tile's own. It may hold zeros, which make no term of a product.
 	Values memory.Buffer
+	// SingleValues says that those are float32.
+	SingleValues bool
+}
+
+// single reports that the values in use are float32.
+func (t SparseTile) single() bool {
+	if t.Values.Size > 0 {
+		return t.SingleValues
+	}
+	return t.Single
 }
 
 func (t SparseTile) on(h kernel.Host) SparseParts {
-	parts := t.Parts(kernel.Cells(h, t.Buffer))
+	parts := t.Parts(h.Bytes(t.Buffer))
 	if t.Values.Size > 0 {
-		parts.Values = kernel.Cells(h, t.Values)[:t.NNZ]
+		parts.setValues(h.Bytes(t.Values), t.SingleValues)
 	}
 	return parts
 }
@@ -240,7 +299,7 @@ func (t SparseTile) args() []kernel.Arg {
 	if t.Values.Size > 0 {
 		values = t.Values
 	}
-	return []kernel.Arg{kernel.Pointer(values), kernel.Pointer(t.Buffer.From(t.NNZ * kernel.CellSize)), kernel.Int(t.Rows), kernel.Int(t.NNZ), kernel.Int(top)}
+	return []kernel.Arg{kernel.Pointer(values), kernel.Pointer(t.Buffer.From(t.ValueBytes())), kernel.Int(t.Rows), kernel.Int(t.NNZ), kernel.Int(top), kernel.Bool(t.single())}
 }
 
 // batchArgs passes up to [MaxBatch] tiles.
@@ -248,61 +307,6 @@ func batchArgs(tiles []SparseTile) []kernel.Arg {
 	args := make([]kernel.Arg, 0, tileArgs*MaxBatch)
 	for _, t := range tiles {
 		args = append(args, t.args()...)
-	}
-	return args[:cap(args)]
-}
-
-// Window is consecutive tiles of a dense matrix, from tile First on. A tile has TileRows whole
-// rows, or TileCols cells of one row. TileRows is a power of two, as is TileCols if less than Cols.
-type Window struct {
-	Tiles                    []memory.Buffer
-	First                    int64
-	Cols, TileRows, TileCols int64
-}
-
-// Block returns the window of a matrix that is one tile.
-func Block(cells memory.Buffer, cols int64) Window {
-	return Window{Tiles: []memory.Buffer{cells}, Cols: cols, TileRows: MaxSide + 1, TileCols: cols}
-}
-
-// hostWindow is a [Window] in host memory.
-type hostWindow struct {
-	tiles               [][]float64
-	first, across, cols int64
-	rowBits, colBits    uint8
-}
-
-func (w Window) geometry() hostWindow {
-	g := hostWindow{first: w.First, across: 1, cols: w.Cols, rowBits: uint8(bits.Len64(uint64(max(w.TileRows, 1))) - 1), colBits: 32}
-	if w.TileCols < w.Cols {
-		g.across, g.colBits = kernel.CeilDiv(w.Cols, w.TileCols), uint8(bits.Len64(uint64(w.TileCols))-1)
-	}
-	return g
-}
-
-func (w Window) on(h kernel.Host) *hostWindow {
-	g := w.geometry()
-	for _, tile := range w.Tiles {
-		g.tiles = append(g.tiles, kernel.Cells(h, tile))
-	}
-	return &g
-}
-
-// from returns the cells of a tile from the given one on, or nil outside the window.
-func (w *hostWindow) from(row, col int64) []float64 {
-	tile := row>>w.rowBits*w.across + col>>w.colBits - w.first
-	if tile < 0 || tile >= int64(len(w.tiles)) {
-		return nil
-	}
-	return w.tiles[tile][row&(1<<w.rowBits-1)*w.cols+col&(1<<w.colBits-1):]
-}
-
-func (w Window) args() []kernel.Arg {
-	g := w.geometry()
-	args := append(make([]kernel.Arg, 0, 6+MaxWindow), kernel.Int(g.first), kernel.Int(int64(len(w.Tiles))),
-		kernel.Int(int64(g.rowBits)), kernel.Int(int64(g.colBits)), kernel.Int(g.across), kernel.Int(g.cols))
-	for _, tile := range w.Tiles {
-		args = append(args, kernel.Pointer(tile))
 	}
 	return args[:cap(args)]
 }
