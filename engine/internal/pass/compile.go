@@ -28,10 +28,6 @@ func (c *compiler) scalar() kernel.Value {
 	return c.append(kernel.Instr{Op: kernel.OpScalar, Index: uint8(c.program.Scalars - 1)})
 }
 
-func (c *compiler) load(operand uint8, span kernel.Span) kernel.Value {
-	return c.append(kernel.Instr{Op: kernel.OpLoad, Span: span, Index: operand})
-}
-
 // Map returns a function of earlier values.
 func (c *compiler) Map(f *cell.Func, args ...kernel.Value) kernel.Value {
 	return c.mapIn(false, f, args...)
