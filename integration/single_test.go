@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"path"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -91,4 +92,19 @@ for (i in 0:3) {
   print(max(abs(some[1, ] / all[1, ] - 1)) < 1e-5)
 }`), nil)
 	require.Equal(t, "TRUE\nTRUE\nTRUE\nTRUE\n", printed)
+}
+
+// Pascal's matrix of 11 rows has a condition number of 6e10, and float32 holds its cells exactly.
+func TestAnIllConditionedSystemOfWholeNumbersIsSolvedInSinglePrecision(t *testing.T) {
+	const n = 11
+	cells := make([]float64, n*n)
+	for at := range cells {
+		if cells[at] = 1; at >= n && at%n > 0 {
+			cells[at] = cells[at-1] + cells[at-n]
+		}
+	}
+	printed, _ := run(t, newSingleEngine(t, 16*mib), parse(t, fmt.Sprintf(`
+A = matrix(%q, rows=11, cols=11)
+print(max(abs(solve(A, rowSums(A)) - 1)) < 1e-3)`, strings.Trim(fmt.Sprint(cells), "[]"))), nil)
+	require.Equal(t, "TRUE\n", printed)
 }

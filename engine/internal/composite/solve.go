@@ -52,6 +52,7 @@ func solve(g *flow.Graph, name string, a, b *flow.Node) (*flow.Node, error) {
 	if err := g.Compute(flow.Small, a, b); err != nil {
 		return nil, err
 	}
+	single := mayBeRounded(g, a)
 	if a.Rows() >= leastDefinite {
 		if x, err := solveDefinite(g, name, a, b); x != nil || err != nil {
 			return x, err
@@ -65,14 +66,23 @@ func solve(g *flow.Graph, name string, a, b *flow.Node) (*flow.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	single := g.Runner().Single && flow.IsSingle(a)
-	switch x, err := (system{a, g.Map(cell.Mul, b, rowScales), g.Transpose(colScales), norm, 1}).solve(g, name, lapack.Solve, 0); {
+	switch x, err := (system{a, g.Map(cell.Mul, b, rowScales), g.Transpose(colScales), norm, 1, single}).solve(g, name, lapack.Solve, 0); {
 	case x != nil || err != nil:
 		return x, err
 	case single:
 		return nil, fmt.Errorf("%w in single precision", ErrSingular)
 	}
 	return nil, ErrSingular
+}
+
+// mayBeRounded reports a matrix of float32, unless it has only whole numbers that float32 holds exactly.
+func mayBeRounded(g *flow.Graph, a *flow.Node) bool {
+	if !g.Runner().Single || !flow.IsSingle(a) {
+		return false
+	} else if a.Wholes() == 0 {
+		return true
+	}
+	return flow.ValueOf(g, g.Reduce(kernel.Max, op.All, g.Map(cell.NotEqual, a, g.Map(cell.Floor, a)))) != 0
 }
 
 // solveDefinite takes half the work of LU. It returns nil unless a is symmetric to rounding, positive definite, and far from singular.
@@ -102,7 +112,7 @@ func solveDefinite(g *flow.Graph, name string, a, b *flow.Node) (*flow.Node, err
 	if err != nil || !assumed && !(skew < rounding*flow.ValueOf(g, norm)) {
 		return nil, err
 	}
-	return system{a, b, scales, flow.ValueOf(g, norm), size}.solve(g, name, lapack.SolveDefinite, definiteMargin)
+	return system{a, b, scales, flow.ValueOf(g, norm), size, g.Runner().Single && flow.IsSingle(a)}.solve(g, name, lapack.SolveDefinite, definiteMargin)
 }
 
 // system is equations whose matrix has been scaled. The solution is wanted times a column of scales.
@@ -110,12 +120,13 @@ type system struct {
 	a, b, scales *flow.Node
 	// norm is the largest sum of a row's magnitudes, and size about the largest cell.
 	norm, size float64
+	rounded    bool
 }
 
 // solve returns nil unless the norm of the matrix's inverse is so many binary digits below that at which it is singular to working precision.
 func (s system) solve(g *flow.Graph, name string, routine lapack.Routine, margin int) (*flow.Node, error) {
 	limit := math.Ldexp(1/s.norm, 53-margin)
-	if g.Runner().Single && flow.IsSingle(s.a) { // rounding has moved each cell, in no common direction
+	if s.rounded { // rounding has moved each cell, in no common direction
 		limit = math.Ldexp(1/s.size, 24-margin/2)
 	}
 	sides := g.CBind(s.b, Uniform(g, s.b.Rows(), 1, -1, 1, probeSeed))

@@ -136,15 +136,18 @@ func (f *factoring) run(r *exec.Runner) {
 	if f.cells() > r.Budget/2/f.CellSize() {
 		r.CutToBudget()
 	}
+	// The least panel has four rows for each column, and leaves a square.
+	tall, leastPanel := f.M >= panelHeight(r, f.N)+2*f.N, 5*f.N*f.N
+	brief := tall && leastPanel <= min(briefFactorCells, r.Budget/8/f.CellSize())
 	switch workspace := f.room(r); {
 	case !r.OK():
 	case workspace > 0:
 		f.onDevice(r, workspace)
 	case f.Routine <= lapack.Cholesky:
 		f.inBlocks(newBlockWork(r, f.status, f.cellType()))
-	case r.Processor.Host && f.N > stripWidth(r) && (f.Routine == lapack.QR || f.M > f.N):
+	case r.Processor.Host && !brief && f.N > stripWidth(r) && (f.Routine == lapack.QR || f.M > f.N):
 		f.inStrips(newBlockWork(r, f.status, f.cellType()))
-	case f.M >= panelHeight(r, f.N)+2*f.N:
+	case tall:
 		f.inPanels(r)
 	default:
 		f.onHost(r)

@@ -229,4 +229,3 @@ func multiply(g *Graph, a, b *Node) *Node {
 	}
 	return add(g, dense.Product{Flip: [2]bool{flipLeft, flipRight}}, left, right)
 }
-
