@@ -57,8 +57,9 @@ func aggregate[T vector.Float](m *machine, i, chunkStart int) {
 			a.Reduction.Settle(m.targets[i], first+row, Tally{Value: float64(result)})
 		}
 	default:
+		x, y := termsOf[T](m, a.Reduction, a.Args[0], a.Args[1])
 		for row := range m.rows {
-			a.Reduction.Settle(m.targets[i], first+row, reduceRow[T](m, a.Reduction, a.Args[0], a.Args[1], row))
+			a.Reduction.Settle(m.targets[i], first+row, Take(a.Reduction, Tally{Value: a.Reduction.Identity()}, x.row(row), y.row(row)))
 		}
 	}
 }
@@ -79,18 +80,19 @@ func (m *machine) settle(ofAll, ofCols int) {
 	}
 }
 
-func reduceRow[T vector.Float](m *machine, r Reduction, x, y Value, row int) Tally {
-	var second []T
+// termsOf returns the rows that a reduction takes. The second are empty unless it is a Dot.
+func termsOf[T vector.Float](m *machine, r Reduction, x, y Value) (first, second rowView[T]) {
 	if r == Dot {
-		second = rowOf[T](m, y, row)
+		second = rowsOf[T](m, y)
 	}
-	return Take(r, Tally{Value: r.Identity()}, rowOf[T](m, x, row), second)
+	return rowsOf[T](m, x), second
 }
 
 func reduceRows[T vector.Float](m *machine, dst []T, r Reduction, x, y Value) {
 	if !vector.Single[T]() || r == Prod {
+		first, second := termsOf[T](m, r, x, y)
 		for row := range dst {
-			dst[row] = T(reduceRow[T](m, r, x, y, row).Settled().Value)
+			dst[row] = T(Take(r, Tally{Value: r.Identity()}, first.row(row), second.row(row)).Settled().Value)
 		}
 		return
 	}
@@ -102,8 +104,8 @@ func reduceRows[T vector.Float](m *machine, dst []T, r Reduction, x, y Value) {
 	case Max:
 		vector.RowGreatest(dst, cells, m.width)
 	default:
-		second, pitch := rowsOf[float32](m, y)
-		vector.RowDots(dst, cells, second, m.width, pitch)
+		second := rowsOf[float32](m, y)
+		vector.RowDots(dst, cells, second.cells, m.width, second.pitch)
 	}
 }
 
@@ -113,17 +115,22 @@ func (m *machine) scales(a *Aggregate) bool {
 }
 
 func (m *machine) reduceCols(a *Aggregate, t *total) {
-	scales := m.scales(a)
-	for row := range m.rows {
-		switch x := rowOf[float64](m, a.Args[0], row); {
-		case scales:
-			vector.AddScaled(t.Values, valueOf[float64](m, a.Args[1], PerRow)[row], x)
-		case a.Reduction == Dot:
-			for i, y := range rowOf[float64](m, a.Args[1], row) {
-				t.Values[i] += x[i] * y
+	switch x := rowsOf[float64](m, a.Args[0]); {
+	case m.scales(a):
+		for row, scale := range valueOf[float64](m, a.Args[1], PerRow) {
+			vector.AddScaled(t.Values, scale, x.row(row))
+		}
+	case a.Reduction == Dot:
+		y := rowsOf[float64](m, a.Args[1])
+		for row := range m.rows {
+			second := y.row(row)
+			for i, v := range x.row(row) {
+				t.Values[i] += v * second[i]
 			}
-		default:
-			a.Reduction.takeEach(t.Values, t.Carries, x)
+		}
+	default:
+		for row := range m.rows {
+			a.Reduction.takeEach(t.Values, t.Carries, x.row(row))
 		}
 	}
 }

@@ -51,16 +51,17 @@ func valueOf[T vector.Float](m *machine, v Value, s Span) []T {
 	return (*wide)[:m.places(s, m.rows)]
 }
 
-// rowsOf returns the rows of v and their pitch, which is 0 if they are all the same.
-func rowsOf[T vector.Float](m *machine, v Value) (cells []T, pitch int) {
-	if m.registers[v].span&PerRow == 0 {
-		return valueOf[T](m, v, PerCol), 0
-	}
-	return valueOf[T](m, v, PerCell), m.width
+// rowView is the rows of a value. Their pitch is 0 if they are all the same.
+type rowView[T vector.Float] struct {
+	cells        []T
+	pitch, width int
 }
 
-// rowOf returns one row of v.
-func rowOf[T vector.Float](m *machine, v Value, row int) []T {
-	cells, pitch := rowsOf[T](m, v)
-	return cells[row*pitch:][:m.width]
+func (v rowView[T]) row(i int) []T { return v.cells[i*v.pitch:][:v.width] }
+
+func rowsOf[T vector.Float](m *machine, v Value) rowView[T] {
+	if m.registers[v].span&PerRow == 0 {
+		return rowView[T]{valueOf[T](m, v, PerCol), 0, m.width}
+	}
+	return rowView[T]{valueOf[T](m, v, PerCell), m.width, m.width}
 }

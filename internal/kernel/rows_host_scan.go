@@ -14,7 +14,7 @@ func (m *machine) scan(dst []float64, in *Instr) {
 		vector.Fill(values, in.Reduction.Identity())
 	}
 	for row := range m.rows {
-		x, out := rowOf[float64](m, in.Args[0], row), dst[row*m.width:][:m.width]
+		x, out := rowsOf[float64](m, in.Args[0]).row(row), dst[row*m.width:][:m.width]
 		switch in.Reduction {
 		case Sum:
 			vector.SumEach(values, carries, x)
