@@ -148,7 +148,7 @@ func (s *mergeSort) makeRuns(column tile.View) runs {
 				r.Spend(column, column.At(rows.first, 0))
 			}
 		}
-		s.sort(made.pairs, spare, run)
+		s.sort(made.pairs, spare, run, nil)
 		s.sample(made, run)
 		s.keep(made.pairs, span{max(run.first-s.length, 0), run.first}, false) // which is written back while this one is sorted
 	}
@@ -186,12 +186,14 @@ func write(t *exec.Task, p pairs, rows span) func(*gpuobject.Lease) sorting.Pair
 	}
 }
 
-// sort sorts some rows in place. The first of them begins a tile.
-func (s *mergeSort) sort(p, spare pairs, rows span) {
+// sort sorts some rows in place. The first of them begins a tile. For sorted, see [sorting.Sort].
+func (s *mergeSort) sort(p, spare pairs, rows span, sorted []int64) {
 	t, n := s.r.NewTask(), rows.size()
 	own, other, counts := write(t, p, rows), write(t, spare, span{0, n}), t.CardWorkspace(sorting.CountsSize(n))
 	t.Launch(24*n, func(l *gpuobject.Lease) kernel.Kernel {
-		return &sorting.Sort{Src: own(l), Dst: own(l), Spare: other(l), N: n, Direction: s.order.Direction(), Bits: s.order.Bits(), Counts: counts.In(l)}
+		return &sorting.Sort{
+			Src: own(l), Dst: own(l), Spare: other(l), N: n, Direction: s.order.Direction(), Bits: s.order.Bits(), Sorted: sorted, Counts: counts.In(l),
+		}
 	})
 }
 
@@ -326,9 +328,11 @@ func (s *mergeSort) merge(from runs, sources []span, to runs) {
 		}
 		high.advance(keys, tile.CeilDiv(batch.end-all.first, s.gap)+ways)
 		var before, n int64
+		var ends []int64
 		for i, run := range sources {
 			ranges[i] = span{start(i), min(run.first+high.counts[i]*s.gap, run.end)}
 			before, n = before+ranges[i].first-run.first, n+ranges[i].size()
+			ends = append(ends, n)
 		}
 		moveRows(r, room.words, 0, from.words, ranges...)
 		moveRows(r, room.places, 0, from.places, ranges...)
@@ -345,7 +349,7 @@ func (s *mergeSort) merge(from runs, sources []span, to runs) {
 				}
 			})
 		}
-		s.sort(room, spare, span{0, n})
+		s.sort(room, spare, span{0, n}, ends)
 		skip := batch.first - all.first - before
 		s.emit(room, span{skip, skip + batch.size()}, to, batch.first)
 		if to.words.Matrix == nil {

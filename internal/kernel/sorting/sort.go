@@ -67,6 +67,8 @@ type Sort struct {
 	N               int64
 	Direction       Direction
 	Bits            uint64
+	// Sorted, if set, cuts the keys into ranges that are in order already, and has the end of each. The host merges those.
+	Sorted []int64
 	// Counts has [CountsSize] bytes, on a GPU.
 	Counts memory.Buffer
 }

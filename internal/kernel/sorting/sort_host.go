@@ -3,6 +3,7 @@ package sorting
 import (
 	"iter"
 	"math"
+	"math/bits"
 
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/memory"
@@ -77,17 +78,62 @@ func (s *Sort) OnHost(h kernel.Host) error {
 	if s.N == 0 {
 		return nil
 	}
-	return s.eachPass(digitsOf(s.Bits&varyingBits(h, s.Src.Keys.on(h), int(s.N), s.Direction)), func(to, from Pairs, d digit) error {
-		s.placeByDigit(h, to, from, d)
-		return nil
-	}, func(to, from Pairs) error {
+	move := func(to, from Pairs) error {
 		for _, c := range [][2]words{{to.Keys.on(h), from.Keys.on(h)}, {to.Values.on(h), from.Values.on(h)}} {
 			for first, run := range c[1].runs(0, int(s.N)*min(len(c[1].tiles), 1)) {
 				copy(c[0].from(first), run)
 			}
 		}
 		return nil
+	}
+	if ends := s.Sorted; len(ends) > 1 && len(s.Src.Keys.Tiles)+len(s.Dst.Keys.Tiles)+len(s.Spare.Keys.Tiles) == 3 && len(s.Src.Values.Tiles) == len(s.Dst.Values.Tiles) {
+		return s.eachPass(make([]digit, bits.Len(uint(len(ends)-1))), func(to, from Pairs, _ digit) error {
+			ends = s.mergeNeighbours(h, to, from, ends)
+			return nil
+		}, move)
+	}
+	return s.eachPass(digitsOf(s.Bits&varyingBits(h, s.Src.Keys.on(h), int(s.N), s.Direction)), func(to, from Pairs, d digit) error {
+		s.placeByDigit(h, to, from, d)
+		return nil
+	}, move)
+}
+
+// mergeNeighbours merges the sorted ranges of one tile two by two, and returns the ends of the results.
+func (s *Sort) mergeNeighbours(h kernel.Host, to, from Pairs, ends []int64) []int64 {
+	var values, toValues []uint64
+	keys, toKeys, merged := keyWords(h, from.Keys.Tiles[0]), keyWords(h, to.Keys.Tiles[0]), make([]int64, (len(ends)+1)/2)
+	if len(from.Values.Tiles) > 0 {
+		values, toValues = keyWords(h, from.Values.Tiles[0]), keyWords(h, to.Values.Tiles[0])
+	}
+	h.Parallel(len(merged), func(pair int) {
+		first, middle, end := int64(0), ends[2*pair], ends[min(2*pair+1, len(ends)-1)]
+		if merged[pair] = end; pair > 0 {
+			first = ends[2*pair-1]
+		}
+		s.mergeTwo(toKeys[:end], toValues, keys, values, first, middle)
 	})
+	return merged
+}
+
+// mergeTwo merges the keys from first to middle with those from there to the end of toKeys. It goes from both ends at once, since each step waits for the last.
+func (s *Sort) mergeTwo(toKeys, toValues, keys, values []uint64, first, middle int64) {
+	end, direction, mask := int64(len(toKeys)), s.Direction, s.Bits
+	i, j, k, l := first, middle, middle-1, end-1 // the lowest and the highest that are left of each range
+	for i <= k && j <= l {
+		_, second := bits.Sub64(direction.keyOfWord(keys[j])&mask, direction.keyOfWord(keys[i])&mask, 0) // with no branch to mispredict
+		_, last := bits.Sub64(direction.keyOfWord(keys[l])&mask, direction.keyOfWord(keys[k])&mask, 0)
+		low, high := i+(j-i)&-int64(second), l+(k-l)&-int64(last)
+		if toKeys[first], toKeys[end-1] = keys[low], keys[high]; values != nil {
+			toValues[first], toValues[end-1] = values[low], values[high]
+		}
+		i, j, k, l, first, end = i+1-int64(second), j+int64(second), k-int64(last), l-1+int64(last), first+1, end-1
+	}
+	if i > k {
+		i = j
+	}
+	if copy(toKeys[first:end], keys[i:]); values != nil {
+		copy(toValues[first:end], values[i:])
+	}
 }
 
 // placeByDigit does one pass of the sort.
