@@ -117,7 +117,7 @@ func TestTheCPUPacksNoMatrixThatALoopRewritesWhileTheHostHasRoom(t *testing.T) {
 	cfg := engine.Config{Budget: bytes / 4, TileSize: 32 << 10, SpillDir: t.TempDir()}
 	want, roomy, err := runLoop(t, dev, cfg, source, 2)
 	require.NoError(t, err)
-	require.LessOrEqual(t, roomy.Conversions["packed from"].Bytes, int64(2*bytes))
+	require.LessOrEqual(t, roomy.Conversions["packed from"].Bytes, int64(bytes))
 	cfg.HostBudget = bytes / 4
 	got, short, err := runLoop(t, dev, cfg, source, 2)
 	require.NoError(t, err)

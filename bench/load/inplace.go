@@ -67,6 +67,9 @@ func solveInPlace(ctx context.Context) (err error) {
 		name       string
 		beforePass func() error
 	}{{"disk", func() error { return uncache(path) }}, {"cache", func() error { return nil }}} {
+		if err := readPlainly(path, size); err != nil { // into the cache
+			return err
+		}
 		took, summary, err := solve(ctx, path, size/4, sum, from.beforePass)
 		if err != nil {
 			return err

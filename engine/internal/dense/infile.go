@@ -34,5 +34,5 @@ func (in InFile) Run(r *exec.Runner, out, _ []tile.View) {
 		r.Fail(err)
 	}
 	v.Hint()
-	out[0] = v
+	out[0], v.InFile = v, true
 }

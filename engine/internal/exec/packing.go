@@ -7,10 +7,6 @@ import (
 	"github.com/spillway-engine/spillway/gpuobject"
 )
 
-// mostRenewals is how many values of a variable the CPU device packs while the host has room. To pack a tile takes it
-// longer than to copy one, so that does not pay for a matrix that a loop makes anew in each turn.
-const mostRenewals = 2
-
 // Pack packs a tile after the task, if memory is short and that saves a quarter of it. Its cells must then be complete.
 func (t *Task) Pack(m *tile.Matrix, id int) {
 	if r, o := t.r, m.Tiles[id]; m.MayPack() && m.Offer(id) {
@@ -19,7 +15,8 @@ func (t *Task) Pack(m *tile.Matrix, id int) {
 }
 
 func (r *Runner) pack(m *tile.Matrix, id int, o *gpuobject.Object) {
-	if !m.Measured() && r.Processor.Host && m.Renew() > mostRenewals && r.hostHasRoom() {
+	// The CPU takes longer to pack a tile than to copy one, which does not pay for a matrix that a loop makes anew in each turn.
+	if !m.Measured() && r.Processor.Host && m.Renews() && r.hostHasRoom() {
 		m.KeepPlain()
 	}
 	plain := r.Unpacked || m.StaysPlain()

@@ -77,23 +77,16 @@ func (p *Plan) Run(r *exec.Runner, b Binding) {
 	u := p.idle
 	u.r = r
 	taskRows := u.bind(b)
-	// With results to write back as well, a second task ahead keeps both directions of the link busy.
-	var further int64
-	for _, o := range p.operands {
-		if o.role == output && o.Count() > 1 && o.TileRows <= taskRows {
-			further = 1
-		}
-	}
-	sharing := u.sharedBytes(taskRows)
+	halves, sharing := u.halvesAhead(taskRows), u.sharedBytes(taskRows)
 	if sharing > 0 {
-		r.LookAheadByTile(sharing * (1 + 3*further) / 2)
+		r.LookAheadByTile(sharing * (1 + halves) / 2)
 	}
 	u.share = u.startShare(taskRows)
 	for row := int64(0); row < p.Rows; row += taskRows {
 		for col := int64(0); col < max(p.CutWidth, 1) && r.OK() && !u.share.takes(row); col += r.TileCells {
 			t, launch := u.newTask(tile.Range(row, col, min(taskRows, p.Rows-row), min(r.TileCells, p.CutWidth-col)))
 			if row == 0 && col == 0 && sharing == 0 {
-				r.LookAhead(further*t.Streamed*3/2 + 1)
+				r.LookAhead(halves*t.Streamed/2 + 1)
 			}
 			t.Queue(launch)
 		}
@@ -106,6 +99,9 @@ func (p *Plan) Run(r *exec.Runner, b Binding) {
 	r.Drain()
 	u.share.finish()
 	for _, m := range u.bound {
+		if m.around.Matrix != nil && m.around.Measured() && !m.around.Packs() { // to measure it again would stall the link
+			m.Measure(false)
+		}
 		m.Release()
 		m.around.Release()
 		m.gathering.Release()
@@ -113,6 +109,18 @@ func (p *Plan) Run(r *exec.Runner, b Binding) {
 	}
 	clear(u.bound)
 	u.r, u.first.lease, u.share = nil, nil, nil
+}
+
+// halvesAhead returns how many halves of a task's tiles are prefetched. The next task's are in any case.
+// With results to write back as well, a second task ahead keeps both directions of the link busy. A file needs several reads under way.
+func (u *run) halvesAhead(taskRows int64) int64 {
+	if slices.ContainsFunc(u.bound, func(m bound) bool { return m.Matrix != nil && m.InFile }) {
+		return 8
+	}
+	if slices.ContainsFunc(u.operands, func(o *operand) bool { return o.role == output && o.Count() > 1 && o.TileRows <= taskRows }) {
+		return 3
+	}
+	return 0
 }
 
 // sharedBytes returns the bytes of the large inputs that a task moves on by, if successive tasks share tiles of any that stream, and else 0.

@@ -16,6 +16,8 @@ type Matrix struct {
 	// Index is set for a sparse matrix, and says what its tiles hold.
 	Index    *Index
 	Blocking Blocking
+	// InFile says that the tiles were made to be read from a file in place.
+	InFile bool
 
 	store   *Store
 	bytes   int64

@@ -30,14 +30,15 @@ type variable struct {
 	size int // the bits in its bytes
 }
 
-// Renew counts m as one more value of its variable, and returns how many there have been.
-func (m *Matrix) Renew() int {
+// Renews notes m as a value of its variable, and reports whether there has been one before.
+func (m *Matrix) Renews() bool {
 	s, v := m.store, variable{m.Name, bits.Len64(uint64(m.bytes))}
 	if s.values == nil {
-		s.values = map[variable]int{}
+		s.values = map[variable]bool{}
 	}
-	s.values[v]++
-	return s.values[v]
+	again := s.values[v]
+	s.values[v] = true
+	return again
 }
 
 // KeepPlain says that the tiles are not to be packed, however well they would.

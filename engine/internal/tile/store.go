@@ -18,7 +18,7 @@ type Store struct {
 	budget, tileCells int64
 	matrices          map[*Matrix]struct{}
 	shared            []loan
-	values            map[variable]int
+	values            map[variable]bool
 	made              uint64
 	bytes             int64
 	staleHints        bool
