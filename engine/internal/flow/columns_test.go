@@ -107,8 +107,11 @@ func TestASquareMeetsItsTransposeInBlocks(t *testing.T) {
 	for i, c := range []struct {
 		setup
 		n int64
-	}{{setup{budget: 64 << 10, tile: 8 << 10}, 97}, {setup{budget: 64 << 10}, 145}, {setup{budget: 64 << 10, tile: 1 << 10}, 131}, {setup{budget: 1 << 20}, 512}} {
-		if slowRun() && i > 0 {
+	}{
+		{setup{budget: 64 << 10, tile: 8 << 10}, 97}, {setup{budget: 64 << 10, single: true}, 101},
+		{setup{budget: 64 << 10}, 145}, {setup{budget: 64 << 10, tile: 1 << 10}, 131}, {setup{budget: 1 << 20}, 512},
+	} {
+		if slowRun() && i > 1 {
 			break
 		}
 		t.Run(fmt.Sprint(c.n), func(t *testing.T) {
