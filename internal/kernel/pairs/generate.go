@@ -66,9 +66,9 @@ func (g *generator) form() string {
 	case !g.single():
 		return source("units.cu")
 	case g.lanes == 1:
-		return source("plain.cu") + source("plain_single.cu") + source("single.cu")
+		return source("single.cu") + source("plain.cu") + source("plain_single.cu") + source("factors.cu")
 	}
-	return source("units.cu") + max(g.Arithmetic, kernel.InSingle).Source() + source("units_single.cu") + source("single.cu")
+	return source("single.cu") + source("units.cu") + max(g.Arithmetic, kernel.InSingle).Source() + source("units_single.cu") + source("factors.cu")
 }
 
 func (g *generator) store(s kernel.Store) {

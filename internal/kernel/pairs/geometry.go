@@ -2,6 +2,7 @@ package pairs
 
 import (
 	"embed"
+	"math"
 
 	"github.com/spillway-engine/spillway/internal/kernel"
 )
@@ -42,37 +43,64 @@ const (
 	unitRegisters, mostRegisters, ownRegisters = 1 << 16, 255, 56
 	// Beyond roomyRegisters, the compiler has too few left to overlap a thread's cells.
 	roomyRegisters = 200
+	// busyThreads keep the matrix units of a unit busy.
+	busyThreads = 256
 	// reservedBytes is the shared memory that a block takes beyond its room.
 	reservedBytes = 1<<10 + 16
 )
 
-// geometry returns one for the matrix units if it can, and else the plain one.
-func (s *Sweep) geometry() geometry {
-	p, onUnits := s.Program, s.doubleGeometry
-	if p.single() {
-		onUnits = s.singleGeometry
-	}
-	if g, fits := onUnits(); fits {
-		return g
-	}
-	g := geometry{threads: kernel.BlockThreads, blocks: 1, lanes: 1, rows: 1, step: 8}
-	for g.step > 1 && p.layOut(g).room > plainRoom {
-		g.step /= 2
-	}
-	return g
+// choice is a geometry for the matrix units, with about the cycles that a cell takes if its unit is full.
+type choice struct {
+	geometry
+	cycles float64
 }
 
-// doubleGeometry returns the one that keeps most warps on a unit, up to the eight that keep its matrix units busy, in the longest steps.
-func (s *Sweep) doubleGeometry() (best geometry, fits bool) {
-	p, on, most := s.Program, s.Processor, 0
+// geometry returns the one that is soonest done with the sweep's rows. It is the plain one if none fits the matrix units.
+func (s *Sweep) geometry() geometry {
+	p, units, least := s.Program, int64(s.Processor.Units), math.Inf(1)
+	best := geometry{threads: kernel.BlockThreads, blocks: 1, lanes: 1, rows: 1, step: 8}
+	for _, c := range p.choicesWithin(int(s.Processor.UnitSharedBytes)) {
+		groups, blocks := kernel.CeilDiv(s.Height, int64(c.group())), c.blocks
+		if p.guesses() { // no row is shared among units
+			groups = kernel.CeilDiv(groups, units)
+			blocks = int(min(groups, int64(blocks)))
+		}
+		idle := max(1, busyThreads/float64(blocks*c.threads))
+		if time := float64(groups) * float64(c.group()) * c.cycles * (1 + idle); time < least {
+			best, least = c.geometry, time
+		}
+	}
+	for best.lanes == 1 && best.step > 1 && p.layOut(best).room > plainRoom {
+		best.step /= 2
+	}
+	return best
+}
+
+// choicesWithin returns the geometries that are worth weighing for a unit with so many bytes of shared memory.
+func (p *Program) choicesWithin(shared int) []choice {
+	known, ok := p.choices.Load(shared)
+	if !ok {
+		find := p.doubleChoices
+		if p.single() {
+			find = p.singleChoices
+		}
+		known, _ = p.choices.LoadOrStore(shared, find(shared))
+	}
+	return known.([]choice)
+}
+
+// doubleChoices returns the one geometry, if any fits, that keeps most warps busy in the longest steps.
+func (p *Program) doubleChoices(shared int) []choice {
+	var best geometry
+	var most int
 	for _, stagesCells := range []bool{true, false} {
 		for _, step := range []int{32, 16, 8} {
 			for _, parksLeft := range []bool{false, true} {
 				for _, threads := range []int{256, 128, 64, 32} {
 					g := geometry{threads: threads, lanes: 4, rows: 2, step: step, parksLeft: parksLeft, stagesCells: stagesCells}
 					registers, bytes := p.registers(g), p.layOut(g).room*kernel.CellSize+reservedBytes
-					g.blocks = min(unitRegisters/(threads*registers), int(on.UnitSharedBytes)/bytes, 512/threads)
-					busy := min(g.blocks*threads, 256)
+					g.blocks = min(unitRegisters/(threads*registers), shared/bytes, 512/threads)
+					busy := min(g.blocks*threads, busyThreads)
 					// Two blocks with registers to spare fill each other's pauses.
 					roomier := busy == most && best.blocks == 1 && g.blocks > 1 && g.step == best.step && g.stagesCells == best.stagesCells &&
 						parksLeft && p.registers(best) > roomyRegisters
@@ -83,7 +111,10 @@ func (s *Sweep) doubleGeometry() (best geometry, fits bool) {
 			}
 		}
 	}
-	return best, most > 0
+	if most == 0 {
+		return nil
+	}
+	return []choice{{best, 1}}
 }
 
 // registers estimates what a thread of the form for matrix units needs.

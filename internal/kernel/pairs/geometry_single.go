@@ -6,44 +6,15 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel"
 )
 
-// choice is a geometry for a sweep of float32, with about the cycles that a cell takes if its unit is full.
-type choice struct {
-	geometry
-	cycles float64
-}
-
 const (
 	// Beyond safeRegisters by the estimate, a thread spills.
 	safeRegisters = 240
-	// busyWarps keep a unit's matrix units busy.
-	busyWarps = 8
 	// stepCycles is what a thread waits at the start of a step, if another block fills some of the pause.
 	stepCycles = 180
 )
 
-// singleGeometry returns the geometry that is soonest done with the sweep's rows on the matrix units, if any fits.
-func (s *Sweep) singleGeometry() (best geometry, fits bool) {
-	p, units, least := s.Program, int64(s.Processor.Units), math.Inf(1)
-	known, ok := p.choices.Load(s.Processor.UnitSharedBytes)
-	if !ok {
-		known, _ = p.choices.LoadOrStore(s.Processor.UnitSharedBytes, p.choicesWithin(int(s.Processor.UnitSharedBytes)))
-	}
-	for _, c := range known.([]choice) {
-		groups, blocks := kernel.CeilDiv(s.Height, int64(c.group())), c.blocks
-		if p.guesses() { // no row is shared among units
-			groups = kernel.CeilDiv(groups, units)
-			blocks = int(min(groups, int64(blocks)))
-		}
-		idle := max(1, busyWarps/float64(blocks*c.threads/32))
-		if time := float64(groups) * float64(c.group()) * c.cycles * (1 + idle); time < least {
-			best, least = c.geometry, time
-		}
-	}
-	return best, least < math.Inf(1)
-}
-
-// choicesWithin returns the geometries that fit a unit with so many bytes of shared memory.
-func (p *Program) choicesWithin(shared int) (all []choice) {
+// singleChoices returns the geometries for a sweep of float32 that fit a unit with so many bytes of shared memory.
+func (p *Program) singleChoices(shared int) (all []choice) {
 	for _, stagesCells := range []bool{true, false} {
 		for _, rows := range []int{4, 2} {
 			for _, step := range []int{64, 32, 16, 8} {

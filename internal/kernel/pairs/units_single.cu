@@ -31,44 +31,50 @@ FUNCTION float4 parked(float4 x) { return {term(x.x).high, term(x.y).high, term(
 FUNCTION Fragment unparked(float4 x) { return {{{x.x}, {x.y}, {x.z}, {x.w}}}; }
 #endif
 
+// Adds to a fragment of sums the product of one part of a Fragment and one of a Pair.
+#define PRODUCT(sums, a, a_part, b, b_part) \
+  multiply_add_tf32(sums, a.at[0].a_part, a.at[1].a_part, a.at[2].a_part, a.at[3].a_part, b.b_part[0], b.b_part[1])
+
 // Adds to ROWS / 2 x N fragments of sums the products of left(m, k) and right(n, k), for K values of k from `first` on.
-// The units round toward zero, so the small parts come first and the sums are kept apart. With SWAPPED, a sum
-// has the same bits as it has in the product of the transposes without it.
-template <int N, int K, bool SWAPPED, class Left, class Right>
+// The units round toward zero, so the small parts come first, and with APART the terms are summed before they are added.
+// With SWAPPED, a sum has the same bits as it has in the product of the transposes without it.
+template <int N, int K, bool APART, bool SWAPPED, class Left, class Right>
 FUNCTION void add_products(float* sums, int first, Left left, Right right) {
   Fragment a[ROWS / 2][K];
   UNROLLED(k, K) UNROLLED(m, ROWS / 2) a[m][k] = left(m, first + k);
   UNROLLED(n, N) {
     Pair b[K];
     UNROLLED(k, K) b[k] = right(n, first + k);
-#define PRODUCTS(to, a_part, b_part) \
-  UNROLLED(m, ROWS / 2) multiply_add_tf32(to, a[m][k].at[0].a_part, a[m][k].at[1].a_part, a[m][k].at[2].a_part, a[m][k].at[3].a_part, b[k].b_part[0], b[k].b_part[1])
-#if ARITHMETIC == 1
     float few[ROWS / 2][4] = {};
+#define PRODUCTS(a_part, b_part) UNROLLED(m, ROWS / 2) PRODUCT(APART ? few[m] : sums + 4 * (m * N + n), a[m][k], a_part, b[k], b_part)
+#if ARITHMETIC == 1
     UNROLLED(k, K) {
-      if (!SWAPPED) PRODUCTS(few[m], low, high);
-      PRODUCTS(few[m], high, low);
-      if (SWAPPED) PRODUCTS(few[m], low, high);
+      if (!SWAPPED) PRODUCTS(low, high);
+      PRODUCTS(high, low);
+      if (SWAPPED) PRODUCTS(low, high);
     }
-    UNROLLED(k, K) PRODUCTS(few[m], high, high);
-    UNROLLED(m, ROWS / 2) UNROLLED(i, 4) sums[4 * (m * N + n) + i] += few[m][i];
-#else
-    UNROLLED(k, K) PRODUCTS(sums + 4 * (m * N + n), high, high);
 #endif
+    UNROLLED(k, K) PRODUCTS(high, high);
+    if (APART) UNROLLED(m, ROWS / 2) UNROLLED(i, 4) sums[4 * (m * N + n) + i] += few[m][i];
   }
 }
 
-// The same for all K values of k. The bits of a sum of float32 depend on DEPTH, so no geometry changes that.
-template <int N, int K, bool SWAPPED, bool ROLLED, class Left, class Right>
+// A product is computed in each step, or seldom and so in a loop, or it is a sink's.
+enum Use { ALWAYS, SELDOM, IN_SINK };
+
+// The same for all K values of k. The bits of a cell in float32 depend on DEPTH, so no geometry changes that.
+// Only a sink has so many terms that TF32 would show how its sums are rounded.
+template <int N, int K, Use USE, bool SWAPPED, class Left, class Right>
 FUNCTION void add_all_products(float* sums, Left left, Right right) {
-  const int DEPTH = ARITHMETIC == 2 && ROLLED ? 1 : 2;
-  if (ROLLED) {
+  const int DEPTH = ARITHMETIC == 1 ? 2 : USE == IN_SINK ? 4 : USE == ALWAYS ? 2 : 1;
+  const bool APART = ARITHMETIC == 1 || USE == IN_SINK;
+  if (USE == SELDOM) {
 #pragma unroll 1
-    for (int k = 0; k < K / DEPTH; k++) add_products<N, DEPTH, SWAPPED>(sums, k * DEPTH, left, right);
+    for (int k = 0; k < K / DEPTH; k++) add_products<N, DEPTH, APART, SWAPPED>(sums, k * DEPTH, left, right);
   } else {
-    UNROLLED(k, K / DEPTH) add_products<N, DEPTH, SWAPPED>(sums, k * DEPTH, left, right);
+    UNROLLED(k, K / DEPTH) add_products<N, DEPTH, APART, SWAPPED>(sums, k * DEPTH, left, right);
   }
-  if (K % DEPTH > 0) add_products<N, (K - 1) % DEPTH + 1, SWAPPED>(sums, K - K % DEPTH, left, right);
+  if (K % DEPTH > 0) add_products<N, (K - 1) % DEPTH + 1, APART, SWAPPED>(sums, K - K % DEPTH, left, right);
 }
 
 // The same for one fragment of a left factor that is mostly zeros and ones. Zeros are left out unless the right factor may not be finite.
@@ -76,13 +82,12 @@ template <int N, class Right>
 FUNCTION void add_sparse_products(float* sums, float4 x, bool finite, Right right) {
   if (IN_ALL_LANES(finite & (x.x == 0) & (x.y == 0) & (x.z == 0) & (x.w == 0))) return;
   const Fragment a = fragment_of(x);
-#define PRODUCT(to, a_part, b_part) multiply_add_tf32(to, a.at[0].a_part, a.at[1].a_part, a.at[2].a_part, a.at[3].a_part, b.b_part[0], b.b_part[1])
 #if ARITHMETIC == 1
   if (!IN_ALL_LANES((a.at[0].low == 0) & (a.at[1].low == 0) & (a.at[2].low == 0) & (a.at[3].low == 0))) {
     UNROLLED(n, N) {
       const Pair b = right(n);
       float few[4] = {};
-      PRODUCT(few, low, high);
+      PRODUCT(few, a, low, b, high);
       UNROLLED(i, 4) sums[4 * n + i] += few[i];
     }
   }
@@ -91,11 +96,11 @@ FUNCTION void add_sparse_products(float* sums, float4 x, bool finite, Right righ
     const Pair b = right(n);
 #if ARITHMETIC == 1
     float few[4] = {};
-    PRODUCT(few, high, low);
-    PRODUCT(few, high, high);
+    PRODUCT(few, a, high, b, low);
+    PRODUCT(few, a, high, b, high);
     UNROLLED(i, 4) sums[4 * n + i] += few[i];
 #else
-    PRODUCT(sums + 4 * n, high, high);
+    PRODUCT(sums + 4 * n, a, high, b, high);
 #endif
   }
 }
@@ -134,27 +139,27 @@ FUNCTION float4 interleaved(float2 upper, float2 lower) { return {upper.x, lower
 // Declares the cells v as the products of a left factor and right(column, pair of terms).
 #define MULTIPLY_SINGLE(v, left, right, terms, swapped) \
   NEW_SUMS(v); \
-  add_all_products<STEP / 8, (terms) / 8, swapped, false>(v, left, FROM_PANEL(right))
+  add_all_products<STEP / 8, (terms) / 8, ALWAYS, swapped>(v, left, FROM_PANEL(right))
 
 // The same for a product that is seldom needed. Both factors are read where they lie.
 #define MULTIPLY_SELDOM(v, rows, columns, terms, swapped) \
   NEW_SUMS(v); \
-  add_all_products<STEP / 8, (terms) / 8, swapped, true>(v, [&](int m, int k) { return fragment_of(CELLS_OF(rows)); }, [&](int n, int k) { \
+  add_all_products<STEP / 8, (terms) / 8, SELDOM, swapped>(v, [&](int m, int k) { return fragment_of(CELLS_OF(rows)); }, [&](int n, int k) { \
     const float2 cells = columns(min(left + 8 * n + quad, end - 1), 8 * k + 2 * LANE); \
     return pair_of(cells.x, cells.y); \
   })
 
 // Adds to sums the product of the cells v and factor(term, pair of columns).
 #define SINK_SINGLE(sums, v, factor, terms) \
-  add_all_products<(terms) / 8, STEP / 8, false, false>(sums, [&](int m, int k) { return fragment_of(TERMS_OF(v)); }, FROM_PANEL(factor))
+  add_all_products<(terms) / 8, STEP / 8, IN_SINK, false>(sums, [&](int m, int k) { return fragment_of(TERMS_OF(v)); }, FROM_PANEL(factor))
 #define SINK_SPARSE(sums, v, factor, terms, flags) \
   const bool finite = noted_finite(panels + (flags)); \
   UNROLLED(k, STEP / 8) UNROLLED(m, ROWS / 2) \
     add_sparse_products<(terms) / 8>(sums + m * (terms) / 2, TERMS_OF(v), finite, [&](int n) { return factor(8 * n + quad, 4 * k + LANE); })
 #define TERMS_OF(v) float4{v[SPOT(2 * m, 2 * k, ITEMS)], v[SPOT(2 * m + 1, 2 * k, ITEMS)], v[SPOT(2 * m, 2 * k + 1, ITEMS)], v[SPOT(2 * m + 1, 2 * k + 1, ITEMS)]}
 
-#define ACROSS_SINGLE(op, x) merged_single(op, merged_single(op, x, 1), 2)
-#define merged_single(op, x, apart) [](float t) { return take_single(op, t, SHUFFLE_XOR(t, apart), 0); }(x)
+#define ACROSS_SINGLE(op, x) merged_with(op, merged_with(op, x, 1), 2)
+FUNCTION float merged_with(int op, float x, int apart) { return take_single(op, x, SHUFFLE_XOR(x, apart), 0); }
 
 // The card's division has a branch, so each must end before the next begins. These forms have none, and a sweep tests a step's arguments together.
 
@@ -181,7 +186,7 @@ FUNCTION float rough_quotient_of_any(float a, float b) {
 
 // a / b, if plain_quotient holds.
 FUNCTION float quick_quotient(float a, float b) {
-  const float rough = rough_quotient(1, b), inverse = fma(rough, fma(-b, rough, 1.0f), rough), near = a * inverse;
+  const float inverse = reciprocal_single(b), near = a * inverse;
   return copysign(fma(fma(-b, near, a), inverse, near), near);
 }
 
