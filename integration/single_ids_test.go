@@ -78,6 +78,7 @@ func TestIndicesCountsAndIdsStayExactInSinglePrecision(t *testing.T) {
 		`Y = ifelse(cbind(x, x) < 2, cbind(ids, ids), NaN)`:                               80,
 		`s = sample(1e9, 40, seed=1); Y = cbind(s, s) - s + 1`:                            80,
 		`Y = t(cumsum(matrix(1000001, rows=40, cols=2)))`:                                 40,
+		`Y = bitwOr(bitwShiftL(matrix(5, rows=4, cols=2), 24), 1)`:                        8,
 		`Y = as.matrix(as.frame(cbind(ids, ids)))`:                                        80,
 	} {
 		for _, budget := range []int64{64 * kib, 64 * mib} {

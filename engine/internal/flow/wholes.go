@@ -204,6 +204,8 @@ func mappedWholes(f *cell.Func, args []*Node) Wholes {
 		return chosenWholes(args)
 	case slices.Contains(roundings, f) && min(a, b) == 0:
 		return roundedWholes(f, args[0])
+	case f.Integer:
+		return 1 << 31
 	case f == cell.Div || f == cell.Mul && min(a, b) == 0:
 		return scaledWholes(f, args)
 	case min(a, b) == 0:
