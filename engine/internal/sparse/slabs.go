@@ -35,6 +35,7 @@ func (n Slabs) Further(args []tile.Shape) (shapes []tile.Shape) {
 
 func (n Slabs) Run(r *exec.Runner, out, args []tile.View) {
 	x := args[0]
+	r.CutToBudget()
 	r.LookAhead(r.TileBytes() + 1)
 	for id := 0; id < len(x.Tiles) && r.OK(); id++ {
 		for i, at := range n.Places(x.Shape) {
