@@ -47,7 +47,7 @@ func (f *runFlags) declare(flags *pflag.FlagSet) {
 	flags.Var(&f.diskBudget, "disk-budget", "most bytes to spill to disk (default all that is free)")
 	flags.StringVar(&f.spillDir, "spill-dir", "", "the `DIR` to spill into (default the folder for temporary files)")
 	flags.Var(&f.tile, "tile", "most bytes in one tile of a matrix (default from the budget)")
-	flags.Var(&f.precision, "precision", "double; single to keep dense matrices in half the bytes; or tf32 to also let large products round their factors")
+	flags.Var(&f.precision, "precision", "double; single to keep and compute dense matrices in float32; or tf32 to also let products round their factors")
 	flags.BoolVar(&f.emulate, "emulate-float64", false, "let cuBLAS multiply large matrices of float64 with integers, which suits a card that is slow at float64")
 	flags.BoolVar(&f.pack, "pack", true, "pack tiles without loss when memory is short")
 	flags.Var(&f.hostShare, "host-share", "the part, from 0 to 1, of the tiles beyond a card's budget that the host computes (default from the cores)")
