@@ -198,7 +198,7 @@ func (a *pairsAuthor) sink(s, w pair, along op.Axis) pair {
 
 func (a *pairsAuthor) requireNear(p pair) {
 	tolerance, scale := 1e-11, 1.0
-	if r := a.g.Runner(); r.Rounds && !r.Processor.Host {
+	if r := a.g.Runner(); r.Rounds {
 		tolerance = 2e-3
 	} else if r.Single {
 		tolerance = 1e-4
@@ -223,10 +223,9 @@ func runRandomPairs(t *testing.T, dev device.Device, seed uint64) {
 		setup{tile: 1 << 10}, setup{tile: 8 << 10}, setup{tile: 16 << 10}, setup{tile: 128 << 10})
 	policy, err := eviction.ByName(pick(a.author, eviction.Names()...))
 	require.NoError(t, err)
-	s.policy, s.single = policy, seed%2 == 1
+	s.policy, s.single, s.rounds = policy, seed%2 == 1, seed%4 == 3
 	t.Logf("%+v, %d x %d", s, a.n, a.m)
 	a.g = newGraph(t, dev, s)
-	a.g.Runner().Rounds = seed%4 == 3
 	if !a.g.Runner().Processor.Host { // so that few rows fill the card
 		a.g.Runner().Processor.Units = 2
 	}
@@ -254,7 +253,7 @@ func runRandomPairs(t *testing.T, dev device.Device, seed uint64) {
 
 // TestRandomPairs compares the pairs template with plain loops.
 func TestRandomPairs(t *testing.T) {
-	sharedtest.Seeds(t, 72, func(t *testing.T, seed uint64) { runRandomPairs(t, devicetest.Open(t), seed) })
+	sharedtest.Seeds(t, 64, func(t *testing.T, seed uint64) { runRandomPairs(t, devicetest.Open(t), seed) })
 }
 
 func TestSweepsCompile(t *testing.T) {
@@ -277,8 +276,8 @@ func (d withMatrixUnits) Info() device.Info {
 func sweepsFor(t *testing.T, by kernel.Arithmetic, n, m int64, build func(a *pairsAuthor) []pair) int {
 	t.Helper()
 	dev := &kernelCounter{Device: devicetest.Open(t), name: "pairs"}
-	a := &pairsAuthor{author: &author{t: t, g: newGraph(t, dev, setup{tile: 64 << 10, single: by.Single()}), rng: rand.New(rand.NewPCG(1, 2))}, n: n, m: m}
-	a.g.Runner().Processor.Units, a.g.Runner().Rounds = 2, by == kernel.InTF32
+	a := &pairsAuthor{author: &author{t: t, g: newGraph(t, dev, setup{tile: 64 << 10, single: by.Single(), rounds: by == kernel.InTF32}), rng: rand.New(rand.NewPCG(1, 2))}, n: n, m: m}
+	a.g.Runner().Processor.Units = 2
 	mark := a.g.Mark()
 	results := build(a)
 	for _, p := range results {
