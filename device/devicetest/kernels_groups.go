@@ -11,7 +11,7 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel/sorting"
 )
 
-func init() { families["groups"] = []func(rig){checkTabulate, checkDigits} }
+func init() { families["groups"] = []func(rig){checkTabulate, checkSingleSeries, checkDigits} }
 
 // tableOn returns the part that has all pairs of a table, in segments of the given length, and the buffer of its cells.
 func tableOn(r rig, t groups.Table, length, tileRows int64) (groups.Part, device.Buffer) {
@@ -67,6 +67,20 @@ func checkTabulate(r rig) {
 			r.holds(want, cells, fmt.Sprintf("%+v", t))
 		}
 	}
+}
+
+func checkSingleSeries(r rig) {
+	const n, rows = 3001, 7
+	a, w, want := integers(n, 1, rows), integers(n, -99, 99), make([]float64, rows)
+	for i, row := range a {
+		want[int(row)-1] += w[i]
+	}
+	series := func(x []float64) groups.Series {
+		return groups.Series{Segments: r.typedWindow(true, x, 1).Tiles, Down: 1, Single: true}
+	}
+	whole, cells := tableOn(r, groups.Table{Rows: rows, Cols: 1, Pairs: n}, n, 1024)
+	r.launch(&groups.Tabulate{Part: whole, A: series(a), B: groups.Series{Scalar: 1}, Weights: series(w)})
+	r.holds(want, cells, "sums of float32")
 }
 
 // checkDigits counts the first four bits after the point, of the cells from 1 to 2 and from 4 to 8.

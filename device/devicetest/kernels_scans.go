@@ -8,7 +8,7 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel/scans"
 )
 
-func init() { families["scans"] = []func(rig){checkScan, checkPrefixSum} }
+func init() { families["scans"] = []func(rig){checkScan, checkTypedScan, checkPrefixSum} }
 
 func checkScan(r rig) {
 	const rows, upper, cols = 600, 290, 3
@@ -35,6 +35,23 @@ func checkScan(r rig) {
 		r.launch(&first)
 		r.launch(&second)
 		r.holds(want, first.Dst.Buffer, fmt.Sprint("scan with reduction ", op))
+	}
+}
+
+func checkTypedScan(r rig) {
+	const rows, cols = 299, 3
+	x := integers(rows*cols, -9, 9)
+	want := slices.Clone(x)
+	for i := cols; i < len(want); i++ {
+		want[i] += want[i-cols]
+	}
+	for _, single := range [][2]bool{{true, true}, {true, false}, {false, true}} {
+		k := &scans.Scan{
+			Op: kernel.Sum, Src: kernel.View{Buffer: r.typedWindow(single[0], x, cols).Tiles[0], Stride: cols}, Dst: kernel.View{Buffer: r.junk(rows * cols), Stride: cols},
+			SrcSingle: single[0], DstSingle: single[1], Rows: rows, Cols: cols, Carry: r.junk(cols * scans.ScanCarry), Workspace: r.scratch(scans.ScanWorkspace(rows, cols)),
+		}
+		r.launch(k)
+		r.Equal(want, r.typedCells(single[1], k.Dst.Buffer, len(want)), "float32: %v", single)
 	}
 }
 

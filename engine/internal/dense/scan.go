@@ -18,7 +18,7 @@ func (s Scan) Traits(args []tile.Shape) op.Traits {
 	if s.Reduction == kernel.Dot {
 		return op.Traits{Name: "scan", Shape: tile.Sized(args[0].Rows, 1)}
 	}
-	return op.Traits{Name: "scan", Shape: args[0], Access: op.Columnwise, Fused: op.Scanned, Reduction: s.Reduction}
+	return op.Traits{Name: "scan", Shape: args[0], Access: op.Columnwise, Fused: op.Scanned, Reduction: s.Reduction, TakesSingle: s.Reduction != kernel.Prod}
 }
 
 func (s Scan) Run(r *exec.Runner, out, args []tile.View) {
@@ -34,7 +34,7 @@ func (s Scan) Run(r *exec.Runner, out, args []tile.View) {
 			t.Launch(2*rows*cols, func(l *gpuobject.Lease) kernel.Kernel {
 				return &scans.Scan{
 					Op: s.Reduction, Dst: to.At(l, row, col), Src: from.At(l, row, col), Rows: rows, Cols: cols,
-					Carry: state.In(l), Resume: row > 0, Workspace: workspace.In(l),
+					Carry: state.In(l), Resume: row > 0, Workspace: workspace.In(l), SrcSingle: from.Single, DstSingle: to.Single,
 				}
 			})
 			r.Spend(src, src.At(row, col))

@@ -59,7 +59,7 @@ func (p *planner) addGroup(v *Value) {
 			s.scalars = append(s.scalars, parameter{value: arg})
 			continue
 		case arg.Rows == p.Rows:
-			g.series[i] = p.doubleOperandOf(arg)
+			g.series[i] = p.operandOf(arg, true)
 		default:
 			g.series[i] = p.operandOf(arg, false)
 		}
@@ -97,7 +97,7 @@ func (t *task) launchGroups(s *stage, scalars []float64) {
 			continue
 		}
 		if series.Across = min(o.Cols-1, 1); o.aligned {
-			series.Down = o.Cols
+			series.Down, series.Single = o.Cols, o.single
 		}
 		for row := area.Row; row < area.Row+area.Rows; row += t.segmentRows {
 			series.Segments = append(series.Segments, t.cells(o, row))

@@ -15,7 +15,7 @@ func (p *planner) addScan(v *Value) {
 	x, at := v.Args[0], p.places[v]
 	if p.CutWidth == 0 && !p.Processor.CanScan(v.Cols) {
 		p.pack(x)
-		s := &stage{alone: v, operands: []*operand{p.doubleOperandOf(x), p.carried(v, tile.Grid{
+		s := &stage{alone: v, operands: []*operand{p.operandOf(x, true), p.carried(v, tile.Grid{
 			Shape: tile.Sized(1, scans.ScanCarry*v.Cols), TileRows: 1, TileCols: scans.ScanCarry * v.Cols,
 		})}}
 		s.operands = append(s.operands, p.addStage(s, v))
@@ -89,6 +89,7 @@ func (t *task) launchAlone(s *stage) {
 			continue
 		}
 		k := &scans.Scan{Op: v.Reduction, Src: at(0), Carry: at(1).Buffer, Dst: at(2), Rows: part.Rows, Cols: v.Cols, Resume: row > 0}
+		k.SrcSingle, k.DstSingle = s.operands[0].single, s.operands[2].single
 		if bytes := t.scanWorkspace(v); bytes > 0 {
 			k.Workspace = t.workspace.In(t.lease).Slice(t.spare, bytes)
 		}

@@ -85,7 +85,7 @@ func (p *Part) eachRound(g kernel.GPU, run func(r *round) error) error {
 func (r *round) series(s Series) []kernel.Arg {
 	segments := s.Segments[min(r.segment, len(s.Segments)):]
 	segments = segments[:min(len(segments), mostSegments)]
-	return append(kernel.Pad(kernel.Pointers(segments...), mostSegments-len(segments)), kernel.Double(s.Scalar), kernel.Int(s.Down), kernel.Int(s.Across))
+	return append(kernel.Pad(kernel.Pointers(segments...), mostSegments-len(segments)), kernel.Double(s.Scalar), kernel.Int(s.Down), kernel.Int(s.Across), kernel.Bool(s.Single))
 }
 
 func (r *round) extent() []kernel.Arg { return kernel.Ints(r.N, r.Length, r.Width, r.Rows, r.Cols) }

@@ -5,10 +5,11 @@
 #define NO_CELL 0xffffffffu
 
 // Pair (row, col) of a segment takes cells[segment][row * down + col * across], or scalar if there are no cells.
+// Cells that are single are float32, and each pair has its own.
 typedef struct {
   const double* cells[32];
   double scalar;
-  i64 down, across;
+  i64 down, across, single;
 } Series;
 
 // There are n pairs in rows of the given width, and a segment has length of them. The table has rows x cols cells.
@@ -37,6 +38,11 @@ FUNCTION Batch batch_at(Extent e, int in_segment, int number) {
 FUNCTION void load_items(const Series& s, int width, Batch b, IN_THREAD double* items) {
   const double* cells = s.cells[b.segment];
   const unsigned down = (unsigned)s.down, across = (unsigned)s.across;
+  if (s.single) {
+#pragma unroll
+    for (int k = 0; k < ITEMS; k++) items[k] = LOAD_ONCE((const float*)cells + b.first + min(k * THREADS + THREAD, b.count - 1));
+    return;
+  }
 #pragma unroll
   for (int k = 0; k < ITEMS; k++) {
     const unsigned i = b.first + min(k * THREADS + THREAD, b.count - 1);

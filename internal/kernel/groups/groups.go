@@ -22,6 +22,8 @@ type Series struct {
 	Segments     []memory.Buffer
 	Scalar       float64
 	Down, Across int64
+	// Single says that the cells are float32. Each pair then has its own.
+	Single bool
 }
 
 // Table is a matrix under way, which one or more kernels fill.

@@ -7,6 +7,7 @@ import (
 	"github.com/spillway-engine/spillway/internal/cell"
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/kernel/sorting"
+	"github.com/spillway-engine/spillway/internal/memory"
 	"github.com/spillway-engine/spillway/internal/vector"
 )
 
@@ -132,6 +133,10 @@ func (p *Part) settle(whole share, panel int, copies []share) {
 func (s *Series) numbers(h kernel.Host, segment int, first, n, width int64, room []float64) []float64 {
 	if len(s.Segments) == 0 {
 		vector.Fill(room[:n], s.Scalar)
+		return room[:n]
+	}
+	if s.Single {
+		vector.Convert(room[:n], memory.View[float32](h.Bytes(s.Segments[segment]))[first:])
 		return room[:n]
 	}
 	cells := kernel.Cells(h, s.Segments[segment])

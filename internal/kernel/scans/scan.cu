@@ -32,6 +32,13 @@ FUNCTION Prefix one_row(int op, const double* x) {
 }
 #endif
 
+// Cells that are single are float32, and op is then not DOT.
+FUNCTION Prefix row_at(int op, const double* cells, i64 at, bool single) {
+  if (!single) return one_row(op, cells + at);
+  const double x = ((const float*)cells)[at];
+  return op == PROD ? scaled(0, x, 0) : prefix(x, 0, 0);
+}
+
 FUNCTION Prefix joined(int op, Prefix p, Prefix q) {
   if (op == PROD || op == DOT) return scaled(op == DOT ? q.a + times_power(q.b * p.a, q.e) : 0, p.b * q.b, p.e + q.e);
   const Tally t = merge(op, tally(p.a, p.b), tally(q.a, q.b));
@@ -41,14 +48,14 @@ FUNCTION Prefix joined(int op, Prefix p, Prefix q) {
 FUNCTION double value_of(int op, Prefix p) { return op == PROD ? times_power(p.b, p.e) : settled(op, tally(p.a, p.b)).value; }
 
 // Folds each segment of cells or, if that is null, of lower.
-KERNEL scan_totals(i64 op, i64 rows, i64 cols, const double* __restrict__ cells, i64 stride, const Prefix* __restrict__ lower,
+KERNEL scan_totals(i64 op, i64 rows, i64 cols, const double* __restrict__ cells, i64 stride, i64 single, const Prefix* __restrict__ lower,
                    Prefix* __restrict__ totals) {
   FOR_EACH(i, (rows + 15) / 16 * cols) {
     const i64 top = (unsigned)i / (unsigned)cols * 16LL, col = (unsigned)i % (unsigned)cols;
     Prefix p = no_rows(op);
 #pragma unroll 4
     for (i64 row = top; row < min(top + 16, rows); row++) {
-      p = joined(op, p, cells ? one_row(op, cells + row * stride + col) : lower[row * cols + col]);
+      p = joined(op, p, cells ? row_at(op, cells, row * stride + col, single) : lower[row * cols + col]);
     }
     totals[i] = p;
   }
@@ -56,16 +63,17 @@ KERNEL scan_totals(i64 op, i64 rows, i64 cols, const double* __restrict__ cells,
 
 // Continues each segment from its start, if there are starts: scans cells into dst or, if cells is
 // null, replaces each of lower by the fold of those above it. ends, if any, may be starts.
-KERNEL scan_segments(i64 op, i64 rows, i64 cols, const double* __restrict__ cells, i64 stride, Prefix* lower, const Prefix* starts,
-                     Prefix* ends, double* __restrict__ dst, i64 dst_stride) {
+KERNEL scan_segments(i64 op, i64 rows, i64 cols, const double* __restrict__ cells, i64 stride, i64 single, Prefix* lower, const Prefix* starts,
+                     Prefix* ends, double* __restrict__ dst, i64 dst_stride, i64 dst_single) {
   FOR_EACH(i, (rows + 15) / 16 * cols) {
     const i64 top = (unsigned)i / (unsigned)cols * 16LL, col = (unsigned)i % (unsigned)cols;
     Prefix p = starts ? starts[i] : no_rows(op);
 #pragma unroll 4
     for (i64 row = top; row < min(top + 16, rows); row++) {
       if (cells) {
-        p = joined(op, p, one_row(op, cells + row * stride + col));
-        dst[row * dst_stride + col] = value_of(op, p);
+        p = joined(op, p, row_at(op, cells, row * stride + col, single));
+        if (dst_single) ((float*)dst)[row * dst_stride + col] = (float)value_of(op, p);
+        else dst[row * dst_stride + col] = value_of(op, p);
       } else {
         const Prefix q = lower[row * cols + col];
         lower[row * cols + col] = p;

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spillway-engine/spillway/internal/kernel"
 	"github.com/spillway-engine/spillway/internal/memory"
+	"github.com/spillway-engine/spillway/internal/vector"
 )
 
 //go:embed scan.cu
@@ -32,6 +33,8 @@ type Scan struct {
 	Op         kernel.Reduction
 	Dst, Src   kernel.View
 	Rows, Cols int64
+	// SrcSingle and DstSingle say that those cells are float32. The state is float64 all the same.
+	SrcSingle, DstSingle bool
 	// Carry receives the state below the last row. With Resume, it also gives that above the first.
 	Carry  memory.Buffer
 	Resume bool
@@ -54,7 +57,21 @@ func (*Scan) Name() string { return "scan" }
 
 // OnHost implements [kernel.Kernel].
 func (s *Scan) OnHost(h kernel.Host) error {
-	dst, src, carry := kernel.Cells(h, s.Dst.Buffer), kernel.Cells(h, s.Src.Buffer), kernel.Cells(h, s.Carry)
+	switch {
+	case s.SrcSingle && s.DstSingle:
+		onHost[float32, float32](h, s)
+	case s.SrcSingle:
+		onHost[float64, float32](h, s)
+	case s.DstSingle:
+		onHost[float32, float64](h, s)
+	default:
+		onHost[float64, float64](h, s)
+	}
+	return nil
+}
+
+func onHost[To, From vector.Float](h kernel.Host, s *Scan) {
+	dst, src, carry := memory.View[To](h.Bytes(s.Dst.Buffer)), memory.View[From](h.Bytes(s.Src.Buffer)), kernel.Cells(h, s.Carry)
 	kernel.Split(h, s.Cols, s.Rows, func(first, end int64) {
 		// A few rows at a time, so that those of the next column are still in the cache.
 		band := max(4, 4096/s.Cols)
@@ -64,33 +81,32 @@ func (s *Scan) OnHost(h kernel.Host) error {
 				if top == 0 && !s.Resume {
 					*state = [ScanCarry]float64{s.Op.Identity()}
 				}
-				s.column(dst[top*s.Dst.Stride+col:], src[top*s.Src.Stride+col:], min(band, s.Rows-top), state)
+				column(s, dst[top*s.Dst.Stride+col:], src[top*s.Src.Stride+col:], min(band, s.Rows-top), state)
 			}
 		}
 	})
-	return nil
 }
 
 // column scans some rows. The state is a value, and the carry of a sum or the exponent of a product.
-func (s *Scan) column(dst, src []float64, rows int64, state *[ScanCarry]float64) {
+func column[To, From vector.Float](s *Scan, dst []To, src []From, rows int64, state *[ScanCarry]float64) {
 	t := kernel.Tally{Value: state[0], Carry: state[1]}
 	for row := range rows {
-		x, out := src[row*s.Src.Stride], &dst[row*s.Dst.Stride]
+		x, out := float64(src[row*s.Src.Stride]), &dst[row*s.Dst.Stride]
 		switch s.Op {
 		case kernel.Sum:
 			t = t.Add(x)
-			*out = t.Settled().Value
+			*out = To(t.Settled().Value)
 		case kernel.Prod:
 			factor, exponent := math.Frexp(x)
 			value, more := math.Frexp(t.Value * factor)
 			t = kernel.Tally{Value: value, Carry: t.Carry + float64(exponent+more)}
-			*out = math.Ldexp(value, int(max(-4096, min(t.Carry, 4096))))
+			*out = To(math.Ldexp(value, int(max(-4096, min(t.Carry, 4096)))))
 		case kernel.Dot:
-			t.Value = x + float64(src[row*s.Src.Stride+1]*t.Value)
-			*out = t.Value
+			t.Value = x + float64(float64(src[row*s.Src.Stride+1])*t.Value)
+			*out = To(t.Value)
 		default:
 			t = s.Op.Merge(t, kernel.Tally{Value: x})
-			*out = t.Value
+			*out = To(t.Value)
 		}
 	}
 	state[0], state[1] = t.Value, t.Carry
@@ -99,7 +115,7 @@ func (s *Scan) column(dst, src []float64, rows int64, state *[ScanCarry]float64)
 // OnGPU implements [kernel.Kernel].
 func (s *Scan) OnGPU(g kernel.GPU) error {
 	segments := kernel.CeilDiv(s.Rows, scanSegment)
-	if s.Src.Stride != 1 || s.Dst.Stride != 1 || segments == 1 {
+	if s.Src.Stride != 1 || s.Dst.Stride != 1 || segments == 1 || s.SrcSingle || s.DstSingle {
 		return s.level(g, s.Rows, kernel.Pointer(s.Src.Buffer), kernel.Arg{}, s.Workspace)
 	}
 	if _, openCL := g.(kernel.OpenCL); !openCL {
@@ -139,7 +155,7 @@ func (s *Scan) inOnePass(g kernel.GPU) error {
 func (s *Scan) level(g kernel.GPU, rows int64, src, lower kernel.Arg, free memory.Buffer) error {
 	segments := kernel.CeilDiv(rows, scanSegment)
 	launch := func(code *kernel.Code, more ...kernel.Arg) error {
-		args := []kernel.Arg{kernel.Int(int64(s.Op)), kernel.Int(rows), kernel.Int(s.Cols), src, kernel.Int(s.Src.Stride), lower}
+		args := []kernel.Arg{kernel.Int(int64(s.Op)), kernel.Int(rows), kernel.Int(s.Cols), src, kernel.Int(s.Src.Stride), kernel.Bool(s.SrcSingle), lower}
 		return g.Launch(code, kernel.GridFor(segments*s.Cols), append(args, more...)...)
 	}
 	var starts, ends kernel.Arg
@@ -156,5 +172,5 @@ func (s *Scan) level(g kernel.GPU, rows int64, src, lower kernel.Arg, free memor
 			return err
 		}
 	}
-	return launch(scanSegmentsCode, starts, ends, kernel.Pointer(s.Dst.Buffer), kernel.Int(s.Dst.Stride))
+	return launch(scanSegmentsCode, starts, ends, kernel.Pointer(s.Dst.Buffer), kernel.Int(s.Dst.Stride), kernel.Bool(s.DstSingle))
 }
