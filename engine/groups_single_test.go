@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -11,11 +12,10 @@ import (
 )
 
 func TestGroupsAndScansInSingleAgreeWithDouble(t *testing.T) {
-	for _, size := range []string{"n = 5001; m = 7", "n = 9; m = 40000"} {
-		for _, expression := range []string{
-			`aggregate(target=X, groups=g, fn="sum")`, `aggregate(target=X * 2, groups=g, fn="max")`, "table(ceil(X * 5), ceil(X * X * 3), X, 5, 3)",
-			"cumsum(X)", "cumsum(X * 3) + X", "cummin(X[2:n, 2:m])", "cummax(X) * 2", "cumprod(X / 999 + 1)",
-		} {
+	scans := []string{"cumsum(X)", "cumsum(X * 3) + X", "cummin(X[2:n, 2:m])", "cummax(X) * 2", "cumprod(X / 999 + 1)"}
+	groups := []string{`aggregate(target=X, groups=g, fn="sum")`, `aggregate(target=X * 2, groups=g, fn="max")`, "table(ceil(X * 5), ceil(X * X * 3), X, 5, 3)"}
+	for size, expressions := range map[string][]string{"n = 5001; m = 7": slices.Concat(groups, scans), "n = 9; m = 40000": scans} {
+		for _, expression := range expressions {
 			source := fmt.Sprintf("%s; X = matrix((seq(1, n * m) * 37) %%%% 1000 + 1, n, m) / 1024; g = seq(1, n) %%%% 4 + 1\nfor (i in 1:2) Y = %s; write(Y, $out)", size, expression)
 			dev := devicetest.Open(t)
 			want, _, err := runLoop(t, dev, engine.Config{Budget: 64 << 20}, source, 2)

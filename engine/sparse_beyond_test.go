@@ -44,6 +44,8 @@ var graphStatements = []string{
 	"U = U / 2 + (X * (U %*% t(V))) %*% V / 999; V = V / 2 + t(X / (U %*% t(V) + 1)) %*% U / n",
 	"U = abs(U - ((A != 0) * (U %*% t(U))) %*% U / 99)",
 	"E = (X - 1) * W + (X == 1) * (d > 1.1); U = U / 2 + E %*% V / 99; V = V / 2 + t(E) %*% U / n; s = sum(E != 0) / n / 96 + min(rowMaxs(-E))",
+	"E = W * (U %*% t(V) - X); U = U - E %*% V / 200; V = V - t(E) %*% U / n",
+	"E = W * (U %*% t(V) - X); G = E %*% V; V = V - t(E) %*% U / n; U = U - G / 200; s = max(G)",
 	"W = W * (X > i); U = W %*% V / 20 + U / 2",
 }
 
@@ -108,6 +110,7 @@ func TestAProductWithALargeFactorWritesOnlyItsFunctionBack(t *testing.T) {
 
 func TestAResidualThatDoesNotFitIsNotWrittenBack(t *testing.T) {
 	const residual = 8192 * 96 * 0.2 * 12
-	_, down := stepTraffic(t, devicetest.Open(t), "n = 8192; m = 2; k = 4", factoring)
+	up, down := stepTraffic(t, devicetest.Open(t), "n = 8192; m = 2; k = 4", factoring)
+	require.Less(t, up, 3.3*residual, "W, X and the order of their columns, once each")
 	require.Less(t, down, residual/4)
 }

@@ -63,6 +63,7 @@ func TestSparseWholeNumbersInSingleStayExact(t *testing.T) {
 	} {
 		require.Equal(t, []float64{want}, singleCells(t, 4<<20, prelude+"write(as.matrix("+expression+"), $out)"), expression)
 	}
+	require.Equal(t, []float64{big}, singleCells(t, 256<<10, prelude+"D = (i + big - n) %*% matrix(1, 1, 24); for (j in 1:2) D = P %*% D; write(D[n, 24], $out)"))
 	require.Equal(t, []float64{big + 2999}, singleCells(t, 64<<10, prelude+"for (j in 1:2) P[5, n - 4] = big; write(as.matrix(sum(P)), $out)"))
 }
 

@@ -234,5 +234,6 @@ func prepareSparse(g *Graph, along Along, targets []*Node) {
 	}
 	if g.hasSparse && along == Everything {
 		fuseAfterProducts(g)
+		pairProducts(g)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/engine/internal/sparse"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
+	"github.com/spillway-engine/spillway/matrix"
 )
 
 // A dense factor that exceeds the budget can be taken in panels of its rows, each of which goes over the whole result,
@@ -52,7 +53,7 @@ func slabsOf(g *Graph, x *Node, n sparse.Slabs) []*Node {
 	if inSlabs(g, x, n) {
 		return kept(g, x.args)
 	}
-	slabs := g.ApplyAll(n, x)
+	slabs := g.ApplyAll(sparse.CutSlabs{Slabs: n, Single: x.cells == matrix.Float32}, x)
 	for _, slab := range slabs {
 		slab.cells = x.cells
 	}

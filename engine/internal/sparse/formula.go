@@ -2,6 +2,7 @@ package sparse
 
 import (
 	"math"
+	"slices"
 
 	"github.com/spillway-engine/spillway/engine/internal/exec"
 	"github.com/spillway-engine/spillway/engine/internal/op"
@@ -18,6 +19,12 @@ type Formula struct {
 	Program *kernel.Program
 	Scalars []float64
 	Sources []Source
+}
+
+// Equal reports two formulas, which may be nil, that give the same values for the same arguments.
+func (f *Formula) Equal(other *Formula) bool {
+	return f != nil && other != nil && slices.Equal(f.Scalars, other.Scalars) && slices.Equal(f.Sources, other.Sources) &&
+		slices.Equal(f.Program.Instrs, other.Program.Instrs) && slices.Equal(f.Program.Stores, other.Program.Stores) && f.Program.Single == other.Program.Single
 }
 
 // single reports an operand of float32. Each has the type of what it is read from, but a product of sparse matrices is float64.

@@ -91,7 +91,8 @@ func TurnsInBands(s *exec.Settings, pattern *tile.Index, factor tile.Shape) bool
 }
 
 // addTurned folds the transpose of the formula's matrix, a band at a time. Only the pattern is sorted, and only once.
-func (f *rowFold) addTurned(m *tile.Matrix) {
+// The same values, as they are, go to plain, unless that is nil.
+func (f *rowFold) addTurned(m *tile.Matrix, plain *rowFold) {
 	r := f.r
 	if m.KeepPattern(); r.Tight() {
 		r.CutToBudget()
@@ -106,8 +107,15 @@ func (f *rowFold) addTurned(m *tile.Matrix) {
 		panel := tile.Panel{Matrix: placesOf(r, m, b.first, b.end), Left: b.top, Right: b.bottom}
 		r.PackKept(panel.Matrix)
 		var values []tile.View
+		if plain != nil {
+			plain.mapTiles(plain.y.At(b.top, 0))
+		}
 		for id := b.first; id < b.end; id++ {
-			values = append(values, f.formula.at(r, m, id, f.args).values)
+			e := f.formula.at(r, m, id, f.args)
+			if values = append(values, e.values); plain != nil {
+				e.values.Retain()
+				plain.addBatch(tile.Panel{Matrix: m, Right: m.Index.Cols}, []entries{e})
+			}
 		}
 		for id := range panel.Tiles {
 			f.addBatch(panel, []entries{entriesOf(r, panel.Matrix, id).picked(b.first, values)})

@@ -90,6 +90,9 @@ type rowFold struct {
 	// formula may be nil, and args are those of its operator.
 	formula *Formula
 	args    []tile.View
+	// then, if set, is applied to the tiles of y, of which done have had it.
+	then *Formula
+	done int
 	// added says that y has the results of an earlier panel.
 	added bool
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/spillway-engine/spillway/internal/kernel/reorg"
 )
 
-// Slabs cuts a dense matrix, whose rows each fit in a tile, into so many runs of its columns, in one reading.
+// Slabs is a number of runs into which the columns of a matrix are cut.
 type Slabs int64
 
 // Places returns where the slabs lie in a matrix.
@@ -22,18 +22,24 @@ func (n Slabs) Places(s tile.Shape) []tile.Rect {
 	return places
 }
 
-func (n Slabs) Traits(args []tile.Shape) op.Traits {
-	return op.Traits{Name: "slabs", Shape: n.Places(args[0])[0].Shape, TakesSingle: true}
+// CutSlabs gives the slabs of a dense matrix, whose rows each fit in a tile, in one reading. Single says that it is float32.
+type CutSlabs struct {
+	Slabs
+	Single bool
 }
 
-func (n Slabs) Further(args []tile.Shape) (shapes []tile.Shape) {
+func (n CutSlabs) Traits(args []tile.Shape) op.Traits {
+	return op.Traits{Name: "slabs", Shape: n.Places(args[0])[0].Shape, TakesSingle: n.Single}
+}
+
+func (n CutSlabs) Further(args []tile.Shape) (shapes []tile.Shape) {
 	for _, at := range n.Places(args[0])[1:] {
 		shapes = append(shapes, at.Shape)
 	}
 	return shapes
 }
 
-func (n Slabs) Run(r *exec.Runner, out, args []tile.View) {
+func (n CutSlabs) Run(r *exec.Runner, out, args []tile.View) {
 	x := args[0]
 	r.CutToBudget()
 	r.LookAhead(r.TileBytes() + 1)

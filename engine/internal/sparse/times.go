@@ -1,13 +1,10 @@
 package sparse
 
 import (
-	"slices"
-
 	"github.com/spillway-engine/spillway/engine/internal/dense"
 	"github.com/spillway-engine/spillway/engine/internal/exec"
 	"github.com/spillway-engine/spillway/engine/internal/op"
 	"github.com/spillway-engine/spillway/engine/internal/tile"
-	"github.com/spillway-engine/spillway/gpuobject"
 	"github.com/spillway-engine/spillway/internal/kernel"
 )
 
@@ -32,35 +29,67 @@ func (s TimesDense) Traits(args []tile.Shape) op.Traits {
 }
 
 func (s TimesDense) Run(r *exec.Runner, out, args []tile.View) {
-	f := &rowFold{r: r, reduction: kernel.Dot, formula: s.Formula, args: args, x: args[len(args)-1], y: out[0]}
-	if s.accumulatesLong(r, args) && out[0].Single() {
-		f.y = r.NewView("(sums)", f.y.Rows, f.y.Cols)
-	}
-	switch zeros(r, f.y); {
+	f := s.start(r, out[0], args[len(args)-1], args)
+	switch {
 	case s.Turned:
-		f.addTurned(upright(r, args[0]))
-	case s.Then != nil && f.y == out[0]:
-		f.addAndMap(upright(r, args[0]), s.Then)
+		f.addTurned(upright(r, args[0]), nil)
+	case f.then != nil:
+		f.addAndMap(upright(r, args[0]))
 	default:
 		f.addPanels(args[0])
 	}
-	if sums := f.y; sums != out[0] {
-		r.Drain()
-		dense.Narrow{}.Run(r, out, []tile.View{sums})
-		r.ReleaseLater(sums)
-		f.y = out[0]
-		for id := 0; id < len(f.y.Tiles) && s.Then != nil; id++ {
-			f.mapTile(s.Then, id)
-		}
+	f.finish(out[0], s.Then)
+}
+
+// TimesBoth is a [TimesDense] that is not Turned and whose dense factor is [HeldWhole]. Its second result is what one that
+// is Turned gives for the argument before the last. The formula is computed once for the two.
+type TimesBoth TimesDense
+
+func (s TimesBoth) Traits(args []tile.Shape) op.Traits {
+	t := TimesDense(s).Traits(args)
+	t.Name = "sparse products"
+	return t
+}
+
+func (TimesBoth) Further(args []tile.Shape) []tile.Shape {
+	return []tile.Shape{tile.Sized(args[0].Cols, args[len(args)-2].Cols)}
+}
+
+func (s TimesBoth) Run(r *exec.Runner, out, args []tile.View) {
+	plain := TimesDense(s).start(r, out[0], args[len(args)-1], args)
+	turned := TimesDense{Formula: s.Formula, Turned: true}.start(r, out[1], args[len(args)-2], args)
+	turned.addTurned(upright(r, args[0]), plain)
+	turned.finish(out[1], nil)
+	plain.finish(out[0], s.Then)
+}
+
+// start returns the fold of the product with x, into the result or into sums of float64.
+func (s TimesDense) start(r *exec.Runner, result, x tile.View, args []tile.View) *rowFold {
+	f := &rowFold{r: r, reduction: kernel.Dot, formula: s.Formula, args: args, x: x, y: result, then: s.Then}
+	if result.Single() && s.accumulatesLong(r, args[0], x) {
+		f.y, f.then = r.NewView("(sums)", result.Rows, result.Cols), nil
 	}
+	zeros(r, f.y)
+	return f
+}
+
+// finish completes the result, and applies the function, if there is one, to its tiles that have not had it.
+func (f *rowFold) finish(result tile.View, then *Formula) {
+	r := f.r
+	if sums := f.y; sums != result {
+		r.Drain()
+		dense.Narrow{}.Run(r, []tile.View{result}, []tile.View{sums})
+		r.ReleaseLater(sums)
+	}
+	f.y, f.then = result, then
+	f.mapTiles(len(result.Tiles))
 }
 
 // mostRoundings is how often a cell of float32 may be added to. Beyond that the sums are kept in float64.
 const mostRoundings = 256
 
 // accumulatesLong reports that a row of the result may get more parts than that: one from each tile, panel and band that has some of it.
-func (s TimesDense) accumulatesLong(r *exec.Runner, args []tile.View) bool {
-	a, x := args[0], args[len(args)-1]
+func (s TimesDense) accumulatesLong(r *exec.Runner, a, x tile.View) bool {
 	parts := min(int64(len(a.Tiles)), x.Rows/TileEntries(&r.Settings)+2)
 	if a.Flipped != s.Turned {
 		parts = max(parts, min(int64(len(a.Tiles)), a.Index.NNZ/(bandFill*a.Index.Cols)+1))
@@ -114,57 +143,4 @@ func (f *rowFold) panelTiles() int {
 	}
 	count := int64(len(f.x.Tiles))
 	return int(tile.CeilDiv(count, tile.CeilDiv(count, int64(windowTiles(r, f.x, roomyEighths)))))
-}
-
-// addAndMap folds all of m, and applies a function to each tile of the result as soon as that is complete.
-func (f *rowFold) addAndMap(m *tile.Matrix, then *Formula) {
-	r, runs, mapped := f.r, m.Index.Runs, 0
-	r.CutToBudget()
-	r.LookAhead(2 * r.TileBytes()) // with results to write back as well, a second task ahead keeps both directions of the link busy
-	for id := 0; id <= len(runs) && r.OK(); id++ {
-		complete := len(f.y.Tiles)
-		if id < len(runs) {
-			complete = f.y.At(runs[id].First.Row(), 0)
-		}
-		for ; mapped < complete; mapped++ {
-			f.mapTile(then, mapped)
-		}
-		f.addTiles(tile.Panel{Matrix: m, Right: m.Index.Cols}, id, min(id+1, len(runs)))
-	}
-}
-
-func (f *rowFold) mapTile(then *Formula, id int) {
-	r, t := f.r, f.r.NewTask()
-	result := t.Write(f.y, id)
-	t.Streamed = 0 // it has just been written
-	operands := []exec.Ref{result}
-	for _, source := range then.Sources {
-		x := f.args[source.Arg]
-		operands = append(operands, t.Read(x, x.At(min(result.Row, x.Rows-1), 0)))
-	}
-	t.Pack(f.y.Matrix, id)
-	t.Launch(result.Cells()*int64(len(operands)), func(l *gpuobject.Lease) kernel.Kernel {
-		k := &kernel.Rows{Program: then.Program, Scalars: then.Scalars, Height: result.Rows, Width: result.Cols, SegmentRows: result.Rows, Processor: r.Processor}
-		for _, x := range append(operands, result) {
-			k.Operands = append(k.Operands, x.At(l, min(result.Row, x.Row+x.Rows-1), 0).Buffer)
-		}
-		return k
-	})
-	for _, source := range then.Sources {
-		if x := f.args[source.Arg]; x.Shape == f.y.Shape && f.walksLast(x.Matrix) {
-			r.Then(func() { x.Free(id, id+1) })
-		}
-	}
-}
-
-// walksLast reports a dense argument that nothing else refers to, and whose rows are read in step with the sparse matrix's.
-func (f *rowFold) walksLast(m *tile.Matrix) bool {
-	refs := m.Refs()
-	for _, arg := range f.args {
-		if arg.Matrix == m {
-			refs--
-		}
-	}
-	across := func(s Source) bool { return s.Times != 0 && f.args[s.Times].Matrix == m }
-	return refs == 0 && m != f.x.Matrix && (f.formula == nil || !slices.ContainsFunc(f.formula.Sources, across))
 }
