@@ -17,6 +17,9 @@ import (
 // fillCells is how many cells are asked for at a time, so that a slow source can notice a cancelled run.
 const fillCells = 2 << 20
 
+// An input of leastPassedOn bytes or more goes to a card as it is read, if there is ample room.
+const leastPassedOn = 64 << 20
+
 // Import makes a matrix of the cells that Read gives, row by row, until [io.EOF]. Rows may be [op.Unknown].
 // If it is not, the cells are read straight into the tiles, which are made one by one,
 // so that a source that ends early costs at most one. A dry run then does not call Read.
@@ -48,6 +51,8 @@ func (in Import) Run(r *exec.Runner, out, _ []tile.View) {
 // readSized gives m, which has no tiles yet, the type and the cells that read gives.
 func readSized[T float32 | float64](r *exec.Runner, m *tile.Matrix, s tile.Shape, read func([]T) (int, error)) {
 	m.Type = matrix.TypeOf[T]()
+	bytes := s.Cells() * m.Type.Size()
+	passes := !r.Processor.Host && bytes >= leastPassedOn && r.HasRoom(bytes)
 	for id, cut := 0, r.Cut(s); id < cut.Count() && r.OK(); id++ {
 		if request, err := m.Append(cut.Bounds(id).Shape); !r.Fail(err) {
 			r.OnHost(request, func(l *gpuobject.HostLease) error {
@@ -58,9 +63,19 @@ func readSized[T float32 | float64](r *exec.Runner, m *tile.Matrix, s tile.Shape
 				return fillFrom(cells, read)
 			})
 		}
+		if passes && id > 0 && r.OK() {
+			passOn(r, m.Tiles[id-1], m.Tiles[id])
+		}
 	}
 	if r.OK() && !r.Dry() {
 		r.Fail(expectEnd(s, read))
+	}
+}
+
+// passOn starts to upload a tile, and takes the one before it from the host. Its memory there then serves the next, which is far quicker than new memory.
+func passOn(r *exec.Runner, before, last *gpuobject.Object) {
+	if l, err := r.Scope.Acquire(r.Ctx, gpuobject.InOut(before), gpuobject.In(last)); !r.Fail(err) {
+		r.Fail(l.Release())
 	}
 }
 
