@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spillway-engine/spillway/internal/cell"
@@ -60,6 +61,9 @@ func generate(p *Program, geo geometry) string {
 		g.products.WriteString(source("cluster.cu"))
 		line(&g.before, "int cluster_turn = 0; cluster_barrier(); // no block may be written to before it has started")
 	}
+	if geo.cluster == 0 {
+		g.prefetch()
+	}
 	// Loads go first, so that they are all in flight before anything waits for one.
 	for _, loads := range []bool{true, false} {
 		for i, in := range p.Instrs {
@@ -84,6 +88,17 @@ func generate(p *Program, geo geometry) string {
 	}
 	marks := strings.NewReplacer("//BEFORE", g.before.String(), "//EACH_ROW", g.eachRow.String(), "//AFTER", g.after.String())
 	return g.head.String() + g.Source() + source("rows.cu") + g.products.String() + marks.Replace(source("pipeline.cu"))
+}
+
+// prefetch keeps the memory busy while a block waits for a slow function of a row's result. Rows of float32 arrive too soon to hide that.
+func (g *generator) prefetch() {
+	p := g.program
+	slow := func(in Instr) bool { return in.Op == OpMap && in.Span == PerRow && !in.Single && !in.Func.Cheap() }
+	for _, in := range p.Instrs {
+		if in.Op == OpLoad && in.Single && !p.readsPacked(in) && p.wholeRows() && !p.HasProducts() && slices.ContainsFunc(p.Instrs, slow) {
+			line(&g.eachRow, "prefetch_rows(p, group + BLOCKS_X, %d);", in.Index)
+		}
+	}
 }
 
 func line(to *strings.Builder, format string, args ...any) {

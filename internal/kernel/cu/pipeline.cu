@@ -33,6 +33,16 @@ FUNCTION double scanned(int op, Tally t) {
   return op == PROD && t.carry != 0 ? ldexp(t.value, (int)fmax(-4096.0, fmin(t.carry, 4096.0))) : settled(op, t).value;
 }
 
+// Has the cache fetch a later group's rows of an operand of float32.
+FUNCTION void prefetch_rows(const Params& p, int group, int operand) {
+#if __CUDA_ARCH__ >= 900
+  if (THREAD > 0 || group >= (int)p.groups) return;
+  const Spot s = locate(p, group, false, GROUP, LANES, ITEMS, 0);
+  const u64 first = (u64)((float*)OPERAND(operand) + s.at), end = first + min(s.rows, GROUP) * s.width * 4, from = (first + 15) & ~15ull;
+  if (from + 16 <= end) ASSEMBLY("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"((unsigned)(end - from) & ~15u));
+#endif
+}
+
 // Reads a value in shared memory anew each time, or the compiler would move it back to registers.
 #define PARKED(type, v) ((const volatile type*)v)[lane + e * LANES]
 
