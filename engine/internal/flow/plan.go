@@ -15,7 +15,8 @@ type planning struct {
 	*Schedule
 	pass.Rules
 	unfused bool
-	state   []demand // by value
+	state   []demand                      // by value
+	further map[*pass.Value][]*pass.Value // see furtherOf
 }
 
 // demand is when a value is needed, and by what.
@@ -31,7 +32,7 @@ type demand struct {
 
 // plan returns the schedule for a problem. It depends on nothing but its arguments.
 func plan(problem problem, settings *exec.Settings, unfused bool) *Schedule {
-	p := &planning{newSchedule(problem, settings), pass.Rules{Settings: settings}, unfused, make([]demand, len(problem.terms))}
+	p := &planning{newSchedule(problem, settings), pass.Rules{Settings: settings}, unfused, make([]demand, len(problem.terms)), nil}
 	p.claimPairs()
 	due := p.findDue()
 	p.sortByLevel(due)
@@ -208,12 +209,7 @@ func (p *planning) addSteps(group []*pass.Value, asRow bool) {
 		return
 	}
 	if !lead.InPass() {
-		results := []*pass.Value{lead}
-		for i := range p.values[lead.ID+1:] {
-			if v := &p.values[lead.ID+1+i]; v.Access == op.Further && v.Args[0] == lead {
-				results = append(results, v)
-			}
-		}
+		results := append([]*pass.Value{lead}, p.furtherOf(lead)...)
 		p.add(step{name: lead.Name, lead: lead, computes: group, stores: results})
 		return
 	}
@@ -232,4 +228,17 @@ func (p *planning) addSteps(group []*pass.Value, asRow bool) {
 	}
 	p.addSteps(group[:len(group)/2], asRow)
 	p.addSteps(group[len(group)/2:], asRow)
+}
+
+// furtherOf returns an operator's results after its first.
+func (p *planning) furtherOf(first *pass.Value) []*pass.Value {
+	if p.further == nil {
+		p.further = map[*pass.Value][]*pass.Value{}
+		for i := range p.values {
+			if v := &p.values[i]; v.Access == op.Further && len(v.Args) > 0 {
+				p.further[v.Args[0]] = append(p.further[v.Args[0]], v)
+			}
+		}
+	}
+	return p.further[first]
 }

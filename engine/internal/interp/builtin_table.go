@@ -180,20 +180,25 @@ func (s *grouping) extremes(by kernel.Reduction) *flow.Node {
 	return g.Map(cell.IfElse, s.sizes, found, g.Const(0))
 }
 
-// sortedEnds sorts each column within its groups, and takes their first or last cells. NaN sorts last.
+// sortedEnds sorts the cells by group, column and value, and takes the first or last of each group in each column. NaN sorts last.
 func (s *grouping) sortedEnds(largest bool) *flow.Node {
-	g, rows := s.m.g, s.x.Rows()
-	ends := composite.Scan(g, kernel.Sum, s.sizes)
-	starts := g.Map(cell.Add, g.Map(cell.Sub, ends, s.sizes), g.Const(1))
-	columns := []*flow.Node{filledWith(s.m, shape{s.sizes.Rows(), 0}, doubleValue(0))}
-	for col := range s.x.Cols() {
-		pairs := composite.SortRows(g, g.CBind(g.Map(cell.Floor, s.ids), g.Slice(s.x, 0, col, rows, 1)), []int64{0, 1}, false)
-		sorted := g.Slice(pairs, 0, 1, rows, 1)
-		found := composite.GatherRows(g, sorted, ends)
-		if !largest {
-			found = g.Map(cell.IfElse, g.Map(cell.IsNaN, found), g.Const(math.NaN()), composite.GatherRows(g, sorted, starts))
-		}
-		columns = append(columns, found)
+	g, groups, cols := s.m.g, s.sizes.Rows(), s.x.Cols()
+	if s.x.Cells() == 0 || groups == 0 {
+		return g.Fill(groups, cols, g.Const(0))
 	}
-	return g.CBind(columns...)
+	flat := func(x *flow.Node) *flow.Node { return g.Reshape(x, x.Cells(), 1) }
+	width, numbers := g.Const(float64(cols)), g.ColNumbers(cols)
+	keys := g.Map(cell.Add, g.Map(cell.Mul, g.Map(cell.Floor, s.ids), width), numbers)
+	pairs := composite.SortRows(g, g.CBind(flat(keys), flat(flow.Dense(g, s.x))), []int64{0, 1}, false)
+	sorted := g.Slice(pairs, 0, 1, s.x.Cells(), 1)
+	at := func(places *flow.Node) *flow.Node {
+		return g.Reshape(composite.GatherRows(g, sorted, flat(places)), groups, cols)
+	}
+	before := g.Map(cell.Mul, g.Map(cell.Sub, composite.Scan(g, kernel.Sum, s.sizes), s.sizes), width)
+	ends := g.Map(cell.Add, before, g.Map(cell.Mul, s.sizes, numbers))
+	last := at(ends)
+	if largest {
+		return last
+	}
+	return g.Map(cell.IfElse, g.Map(cell.IsNaN, last), g.Const(math.NaN()), at(g.Map(cell.Add, g.Map(cell.Sub, ends, s.sizes), g.Const(1))))
 }
