@@ -1,7 +1,7 @@
 // Package emulated is a test device that runs the GPU's kernels on the CPU.
 //
 // It compiles each kernel's CUDA source with g++, behind a header that plays the
-// threads of a block as coroutines. That finds wrong indexing, parameters and
+// threads of a block as coroutines. That finds wrong indexing, parameters, alignment and
 // barriers without a card. It finds no race, is slow, and needs x86-64 Linux.
 package emulated
 
@@ -119,7 +119,7 @@ func compile(source, path string) error {
 	}
 	partial := fmt.Sprintf("%s.%d", path, os.Getpid())
 	cmd := exec.Command("g++", "-x", "c++", "-std=c++17", "-O1", "-w", "-shared", "-fPIC", "-fvisibility=hidden", "-fno-exceptions",
-		"-ffp-contract=off", "-fno-strict-aliasing", "-fwrapv", "-o", partial, "-")
+		"-ffp-contract=off", "-fno-strict-aliasing", "-fwrapv", "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error", "-o", partial, "-")
 	cmd.Stdin = strings.NewReader(source)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("g++: %w\n%s", err, out)
