@@ -120,7 +120,7 @@ func gpuRows(memory int64) []row {
 		{name: "kernelridge/2GiB", workload: "everyday/kernelridge", budget: 2 * gib, against: otherRow, other: "everyday/kernelridge", times: 3, target: 1},
 		halved("gmm", 2*gib, 2*gib, linkFloor), halved("nmf", 2*gib, 4160*mib, linkFloor), halved("classes", 2*gib, 2848*mib, linkFloor),
 		halved("newton", 4*gib, 4128*mib, linkFloor), halved("pca", 4*gib, 16*gib, linkFloor), halved("stencil", gib, gib, duplexFloor),
-		halved("sinkhorn", gib, 2*gib, linkFloor), halved("propagate", gib, 10000*mib, linkFloor), halved("ratings", gib/2, 3584*mib, linkFloor),
+		halved("sinkhorn", gib, 2*gib, linkFloor), halved("propagate", gib, 5388*mib, linkFloor), halved("ratings", gib/2, 1329*mib, linkFloor),
 		halved("ranks", gib/2, 2*gib, duplexFloor),
 		{name: "start", against: oneSecond, target: 1},
 		{name: "cg/beyond", workload: "cg", arguments: fmt.Sprintf("rows=%d iters=5", beyond), against: linkFloor, needs: beyond * 1024 * 8, target: 0.8},
