@@ -84,62 +84,78 @@ type loop struct {
 	text   string
 }
 
-// loopsOf leaves out a loop around another that has a barrier. Its turn is a long stretch of cells.
-func loopsOf(ptx, entry string) (loops []loop) {
+// flowchart is the blocks of a kernel's PTX. The jumps are by the empty block that each leaves from.
+type flowchart struct {
+	*simple.DirectedGraph
+	blocks     []string
+	jumps      map[int64]int64
+	dominators flow.DominatorTree
+}
+
+func chartOf(ptx, entry string) flowchart {
 	_, body, _ := strings.Cut(ptx, ".entry "+entry+"(")
 	body, _, _ = strings.Cut(body, "\n}")
-	blocks, starts, jumps, graph := []string{""}, map[string]int{}, map[int]string{}, simple.NewDirectedGraph()
-	next := func(follows bool) {
-		if blocks = append(blocks, ""); follows {
-			graph.SetEdge(simple.Edge{F: simple.Node(len(blocks) - 2), T: simple.Node(len(blocks) - 1)})
+	c := flowchart{DirectedGraph: simple.NewDirectedGraph(), blocks: []string{""}, jumps: map[int64]int64{}}
+	next := func(follows bool) int64 {
+		id := int64(len(c.blocks))
+		if c.blocks = append(c.blocks, ""); follows {
+			c.SetEdge(simple.Edge{F: simple.Node(id - 1), T: simple.Node(id)})
 		}
+		return id
 	}
-	next(true)
+	starts, targets := map[string]int64{}, map[int64]string{}
 	for line := range strings.Lines(body) {
 		if m := label.FindStringSubmatch(line); m != nil {
-			next(true)
-			starts[m[1]] = len(blocks) - 1
-		} else if m := branch.FindStringSubmatch(strings.TrimSpace(line)); m == nil {
-			blocks[len(blocks)-1] += line
-		} else {
-			next(true) // so that no block jumps to itself
-			jumps[len(blocks)-1] = m[3]
+			starts[m[1]] = next(true)
+		} else if m := branch.FindStringSubmatch(strings.TrimSpace(line)); m != nil {
+			targets[next(true)] = m[3]
 			next(m[1] != "")
+		} else {
+			c.blocks[len(c.blocks)-1] += line
 		}
 	}
-	for from, to := range jumps {
-		if to != "" {
-			graph.SetEdge(simple.Edge{F: simple.Node(from), T: simple.Node(starts[to])})
+	for from, target := range targets {
+		if to, ok := starts[target]; ok {
+			c.jumps[from] = to
+			c.SetEdge(simple.Edge{F: simple.Node(from), T: simple.Node(to)})
 		}
 	}
-	dominators := flow.Dominators(simple.Node(0), graph)
-	for end, to := range jumps {
-		// Every turn runs the blocks that dominate its end. The others are under a condition, and belong to the first of them after those.
-		always, head := map[int64]bool{}, int64(starts[to])
-		for at := graph.Node(int64(end)); at != nil && !always[head]; at = dominators.DominatorOf(at.ID()) {
-			always[at.ID()] = true
-		}
-		if to == "" || !always[head] {
+	c.dominators = flow.Dominators(simple.Node(0), c)
+	return c
+}
+
+// loop returns the loop that a jump closes, if it closes one.
+func (c flowchart) loop(end, head int64) (_ loop, closes bool) {
+	// Every turn runs the blocks that dominate its end. The others are under a condition, and belong to the first of them after those.
+	always := map[int64]bool{}
+	for at := c.Node(end); at != nil && !always[head]; at = c.dominators.DominatorOf(at.ID()) {
+		always[at.ID()] = true
+	}
+	parts, seen := map[int64]string{}, map[int64]bool{}
+	for todo := []int64{end}; len(todo) > 0 && always[head]; todo = todo[1:] {
+		id, first := todo[0], todo[0]
+		if seen[id] || c.dominators.DominatorOf(id) == nil {
 			continue
 		}
-		parts, seen := map[int64]string{}, map[int64]bool{}
-		var visit func(id int64)
-		visit = func(id int64) {
-			if seen[id] || dominators.DominatorOf(id) == nil {
-				return
-			}
-			first := id
-			for !always[first] && !always[dominators.DominatorOf(first).ID()] {
-				first = dominators.DominatorOf(first).ID()
-			}
-			seen[id], parts[first] = true, parts[first]+blocks[id]
-			for from := graph.To(id); id != head && from.Next(); {
-				visit(from.Node().ID())
-			}
+		for !always[first] && !always[c.dominators.DominatorOf(first).ID()] {
+			first = c.dominators.DominatorOf(first).ID()
 		}
-		visit(int64(end))
-		maps.DeleteFunc(parts, func(first int64, text string) bool { return !always[first] && storesDoubles.MatchString(text) })
-		loops = append(loops, loop{head, seen, strings.Join(slices.Collect(maps.Values(parts)), "")})
+		seen[id], parts[first] = true, parts[first]+c.blocks[id]
+		for from := c.To(id); id != head && from.Next(); {
+			todo = append(todo, from.Node().ID())
+		}
+	}
+	maps.DeleteFunc(parts, func(first int64, text string) bool { return !always[first] && storesDoubles.MatchString(text) })
+	return loop{head, seen, strings.Join(slices.Collect(maps.Values(parts)), "")}, always[head]
+}
+
+// loopsOf leaves out a loop around another that has a barrier. Its turn is a long stretch of cells.
+func loopsOf(ptx, entry string) (loops []loop) {
+	chart := chartOf(ptx, entry)
+	for end, head := range chart.jumps {
+		if l, closes := chart.loop(end, head); closes {
+			loops = append(loops, l)
+		}
 	}
 	return slices.DeleteFunc(slices.Clone(loops), func(outer loop) bool {
 		return slices.ContainsFunc(loops, func(inner loop) bool {
