@@ -168,16 +168,14 @@ func TestADefiniteSystemCrossesTheLinkAFewTimes(t *testing.T) {
 	}
 	t.Parallel()
 	const n, bytes = 1024, 1024 * 1024 * kernel.CellSize
-	g := newGraph(t, devicetest.Open(t), setup{budget: 4 << 20})
-	// The inverse of min(i, j) is tridiagonal, and takes a column of ones to the first unit vector.
-	a := store(t, g, func() *flow.Node { return g.Map(cell.Min, g.RowNumbers(n), g.ColNumbers(n)) })
-	even := store(t, g, func() *flow.Node { return g.Map(cell.Add, a, g.Const(n-1)) })
-	for name, c := range map[string]struct {
-		a           *flow.Node
-		first, most float64
-	}{"scaled": {a, 1, 6}, "even": {even, 1.0 / n, 4}} {
+	for name, c := range map[string]struct{ shift, first, most float64 }{"scaled": {0, 1, 6}, "even": {n - 1, 1.0 / n, 4}} {
+		g := newGraph(t, devicetest.Open(t), setup{budget: 4 << 20})
+		// The inverse of min(i, j) is tridiagonal, and takes a column of ones to the first unit vector.
+		a := store(t, g, func() *flow.Node {
+			return g.Map(cell.Add, g.Map(cell.Min, g.RowNumbers(n), g.ColNumbers(n)), g.Const(c.shift))
+		})
 		up, _ := moved(g, func() {
-			x, err := composite.Solve(g, c.a, g.Fill(n, 1, g.Const(1)))
+			x, err := composite.Solve(g, a, g.Fill(n, 1, g.Const(1)))
 			require.NoError(t, err)
 			want := sheet{n, 1, make([]float64, n)}
 			want.cells[0] = c.first
