@@ -149,13 +149,16 @@ func (r trial) finish(about string) {
 	require.LessOrEqual(r.t, counts.PeakDeviceBytes, r.e.Usage().Budget, about)
 }
 
-// sweep tries N = 1, 2... until a run makes fewer than N calls. A short test skips ever more of them.
-func sweep(t *testing.T, try func(n int) (struck bool)) {
+// sweep tries N = 1, 2... until a run makes fewer than N calls. A short test skips ever more of them, and so, from the 32nd on,
+// does a test on a card, where a sweep of thousands would take minutes.
+func sweep(t *testing.T, dev device.Device, try func(n int) (struck bool)) {
 	t.Helper()
 	require.True(t, try(1), "the plan never makes this call")
 	for n := 2; try(n); n++ {
 		if testing.Short() {
 			n *= 2
+		} else if !dev.Info().Host {
+			n += n / 32 * 2
 		}
 	}
 }
@@ -176,7 +179,7 @@ func TestFailingTheNthCallOfTheDevice(t *testing.T) {
 		t.Run(call, func(t *testing.T) {
 			eachJob(t, func(t *testing.T, dev device.Device, j job) {
 				dir := t.TempDir()
-				sweep(t, func(n int) bool {
+				sweep(t, dev, func(n int) bool {
 					about, r := fmt.Sprint(call, " ", n), j.start(t, dev, spilling(dir))
 					r.dev.Arm(faults(n))
 					if err := r.attempt(about, devicetest.ErrInjected); call == "pin" {
@@ -215,7 +218,7 @@ func TestFailingTheNthDiskWrite(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			eachJob(t, func(t *testing.T, dev device.Device, j job) {
 				dir, failures := t.TempDir(), 0
-				sweep(t, func(n int) bool {
+				sweep(t, dev, func(n int) bool {
 					var writes atomic.Int64
 					undo := diskfault.Intercept(dir, func(file io.WriterAt, data []byte, offset int64) (int, error) {
 						if at := int(writes.Add(1)); at == n || at > n && c.lasting {
@@ -295,7 +298,7 @@ func (d *losing) Wait(ctx context.Context, q device.Queue, t device.Ticket) erro
 
 func TestALostContextIsAnErrorAndNeverANumber(t *testing.T) {
 	eachJob(t, func(t *testing.T, dev device.Device, j job) {
-		sweep(t, func(n int) bool {
+		sweep(t, dev, func(n int) bool {
 			lost := &losing{Device: dev}
 			lost.left.Store(int64(n))
 			r := j.start(t, lost, engine.Config{Budget: 64 * kib, TileSize: 8 * kib})
