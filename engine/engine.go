@@ -48,9 +48,9 @@ type Precision uint8
 const (
 	// Double keeps everything in float64.
 	Double Precision = iota
-	// Single keeps dense matrices of several rows and columns in float32, which halves their memory
-	// and their traffic, and computes on them in float32. Vectors, scalars and sparse matrices stay in float64,
-	// as do other sums in progress, and matrices that may hold indices, counts or ids above 2^24.
+	// Single keeps matrices of several rows and columns in float32, which halves their memory
+	// and their traffic, and computes on them in float32. Vectors and scalars stay in float64,
+	// as do long sums, and matrices that may hold indices, counts or ids above 2^24.
 	Single
 	// TF32 is Single, and also lets a card's matrix units round the factors of products to 11 significant bits.
 	TF32
