@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"reflect"
 	"sync/atomic"
 	"testing"
 
@@ -14,19 +13,8 @@ import (
 	"github.com/spillway-engine/spillway/device/devicetest"
 	"github.com/spillway-engine/spillway/engine"
 	"github.com/spillway-engine/spillway/internal/kernel/conv"
+	"github.com/spillway-engine/spillway/internal/kerneltest"
 )
-
-// unwrapped returns the kernel within one that a runner has wrapped.
-func unwrapped(k device.Kernel) device.Kernel {
-	if v := reflect.Indirect(reflect.ValueOf(k)); v.Kind() == reflect.Struct {
-		if field := v.FieldByName("Kernel"); field.IsValid() {
-			if inner, ok := reflect.TypeAssert[device.Kernel](field); ok {
-				return inner
-			}
-		}
-	}
-	return k
-}
 
 // slideWatcher counts the windows that slide over float64, and the copies of their operands.
 type slideWatcher struct {
@@ -35,7 +23,7 @@ type slideWatcher struct {
 }
 
 func (d slideWatcher) Launch(k device.Kernel, timer device.Timer) error {
-	switch k := unwrapped(k).(type) {
+	switch k := kerneltest.Unwrapped(k).(type) {
 	case *conv.Slide:
 		if !k.Arithmetic.Single() {
 			d.doubles.Add(1)

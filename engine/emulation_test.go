@@ -8,6 +8,7 @@ import (
 	"github.com/spillway-engine/spillway/device"
 	"github.com/spillway-engine/spillway/engine"
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/kerneltest"
 	"github.com/spillway-engine/spillway/plans"
 )
 
@@ -29,7 +30,7 @@ func (d emulatingCard) Info() device.Info {
 }
 
 func (d emulatingCard) Launch(k device.Kernel, timer device.Timer) error {
-	if p, ok := unwrapped(k).(*kernel.Gemm); ok && p.Emulates {
+	if p, ok := kerneltest.Unwrapped(k).(*kernel.Gemm); ok && p.Emulates {
 		*d.workspaces = append(*d.workspaces, p.Workspace.Size)
 	}
 	return d.Device.Launch(k, timer)

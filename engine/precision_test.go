@@ -13,6 +13,7 @@ import (
 	"github.com/spillway-engine/spillway/device/devicetest"
 	"github.com/spillway-engine/spillway/engine"
 	"github.com/spillway-engine/spillway/internal/kernel"
+	"github.com/spillway-engine/spillway/internal/kerneltest"
 	"github.com/spillway-engine/spillway/stats"
 )
 
@@ -29,7 +30,7 @@ func (d ordinaryCard) Info() device.Info {
 }
 
 func (d ordinaryCard) Launch(k device.Kernel, timer device.Timer) error {
-	if p, ok := k.(*kernel.Gemm); ok && p.Single {
+	if p, ok := kerneltest.Unwrapped(k).(*kernel.Gemm); ok && p.Single {
 		*d.singles += p.Work()
 	}
 	return d.Device.Launch(k, timer)

@@ -3,7 +3,6 @@ package flow_test
 import (
 	"fmt"
 	"math"
-	"reflect"
 	"sync/atomic"
 	"testing"
 
@@ -15,22 +14,11 @@ import (
 	"github.com/spillway-engine/spillway/engine/internal/composite"
 	"github.com/spillway-engine/spillway/engine/internal/flow"
 	"github.com/spillway-engine/spillway/internal/kernel/linalg"
+	"github.com/spillway-engine/spillway/internal/kerneltest"
 )
 
 // singleSide is just large enough to be factorised in float32.
 const singleSide = 520
-
-// unwrapped returns the kernel within one that a runner has wrapped.
-func unwrapped(k device.Kernel) device.Kernel {
-	if v := reflect.Indirect(reflect.ValueOf(k)); v.Kind() == reflect.Struct {
-		if field := v.FieldByName("Kernel"); field.IsValid() {
-			if inner, ok := reflect.TypeAssert[device.Kernel](field); ok {
-				return inner
-			}
-		}
-	}
-	return k
-}
 
 // factorWatcher counts the kernels that factorise in float64.
 type factorWatcher struct {
@@ -40,7 +28,7 @@ type factorWatcher struct {
 
 func (d factorWatcher) Launch(k device.Kernel, timer device.Timer) error {
 	single := true
-	switch k := unwrapped(k).(type) {
+	switch k := kerneltest.Unwrapped(k).(type) {
 	case *linalg.FactorRoom:
 		single = k.Single
 	case *linalg.Substitute:

@@ -12,6 +12,7 @@ import (
 	"github.com/spillway-engine/spillway/device/devicetest"
 	"github.com/spillway-engine/spillway/engine/internal/composite"
 	"github.com/spillway-engine/spillway/internal/kernel/linalg"
+	"github.com/spillway-engine/spillway/internal/kerneltest"
 )
 
 // reflectorCount counts the columns that kernels factorise, which work in the budget's memory.
@@ -21,7 +22,7 @@ type reflectorCount struct {
 }
 
 func (d reflectorCount) Launch(k device.Kernel, timer device.Timer) error {
-	if f, ok := unwrapped(k).(*linalg.Factor); ok {
+	if f, ok := kerneltest.Unwrapped(k).(*linalg.Factor); ok {
 		d.columns.Add(f.N)
 		d.widest.Store(max(d.widest.Load(), f.N))
 	}

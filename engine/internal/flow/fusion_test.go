@@ -74,23 +74,26 @@ func softmaxStep(g *flow.Graph, rows, cols int64) []*flow.Node {
 	return []*flow.Node{p, u, g.MatMul(g.Transpose(x), u), g.Reduce(kernel.Sum, op.EachCol, p), g.Reduce(kernel.Sum, op.All, u), g.Reduce(kernel.Sum, op.All, e)}
 }
 
+// softmaxCells returns the cells of all results of a softmaxStep.
+func softmaxCells(t *testing.T, shape [2]int64, strategy kernel.Strategy, s setup) (all []float64) {
+	t.Helper()
+	g := newGraph(t, devicetest.Open(t), s)
+	g.Runner().Processor.Strategy = strategy
+	nodes := softmaxStep(g, shape[0], shape[1])
+	require.NoError(t, g.Compute(flow.Small, nodes...))
+	for _, n := range nodes {
+		all = append(all, cellsOf(t, g, n)...)
+	}
+	return all
+}
+
 func TestWaysOfRunningAPipelineAgree(t *testing.T) {
 	for _, shape := range [][2]int64{{5000, 1}, {900, 3}, {300, 100}, {40, 1030}, {9, 5000}, {3, 9001}} {
 		t.Run(fmt.Sprint(shape), func(t *testing.T) {
 			t.Parallel()
-			results := func(strategy kernel.Strategy, unfused bool) (all []float64) {
-				g := newGraph(t, devicetest.Open(t), setup{unfused: unfused})
-				g.Runner().Processor.Strategy = strategy
-				nodes := softmaxStep(g, shape[0], shape[1])
-				require.NoError(t, g.Compute(flow.Small, nodes...))
-				for _, n := range nodes {
-					all = append(all, cellsOf(t, g, n)...)
-				}
-				return all
-			}
-			compiled := results(kernel.Compile, false)
-			requireSame(t, compiled, results(kernel.Interpret, false), "the interpreter gives the same bits")
-			for i, v := range results(kernel.Interpret, true) {
+			compiled := softmaxCells(t, shape, kernel.Compile, setup{})
+			requireSame(t, compiled, softmaxCells(t, shape, kernel.Interpret, setup{}), "the interpreter gives the same bits")
+			for i, v := range softmaxCells(t, shape, kernel.Interpret, setup{unfused: true}) {
 				require.InDelta(t, v, compiled[i], 1e-10*max(1, v, -v), "unfused")
 			}
 		})

@@ -117,19 +117,9 @@ func TestInterpretingSinglePrecisionGivesTheSameBits(t *testing.T) {
 	for _, shape := range [][2]int64{{900, 3}, {300, 100}, {40, 1030}, {9, 5000}, {3, 9001}} {
 		t.Run(fmt.Sprint(shape), func(t *testing.T) {
 			t.Parallel()
-			results := func(strategy kernel.Strategy, single bool) (all []float64) {
-				g := newTwin(t, setup{single: single}, 0).g
-				g.Runner().Processor.Strategy = strategy
-				nodes := softmaxStep(g, shape[0], shape[1])
-				require.NoError(t, g.Compute(flow.Small, nodes...))
-				for _, n := range nodes {
-					all = append(all, cellsOf(t, g, n)...)
-				}
-				return all
-			}
-			compiled := results(kernel.Compile, true)
-			requireSame(t, compiled, results(kernel.Interpret, true), "the interpreter gives the same bits")
-			for i, v := range results(kernel.Interpret, false) {
+			compiled := softmaxCells(t, shape, kernel.Compile, setup{single: true})
+			requireSame(t, compiled, softmaxCells(t, shape, kernel.Interpret, setup{single: true}), "the interpreter gives the same bits")
+			for i, v := range softmaxCells(t, shape, kernel.Interpret, setup{}) {
 				require.InDelta(t, v, compiled[i], 1e-3*max(1, v, -v), "float64")
 			}
 		})
